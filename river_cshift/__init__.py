@@ -1,0 +1,1 @@
+"""Keep a river classifier accurate and fair as data drifts."""

@@ -1,0 +1,1 @@
+"""Stage 3: how harmful each region is, and whether the evidence justifies an alarm."""

@@ -1,0 +1,1 @@
+"""Stage 4: select rows, weigh them, update the model and correct its score."""

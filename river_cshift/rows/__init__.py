@@ -1,0 +1,1 @@
+"""Stage 1: from river dicts to arrays."""

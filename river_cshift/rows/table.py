@@ -1,0 +1,114 @@
+"""Features as columns, still in the user's own values."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import struct
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .counts import Array
+from .values import MAX_MAGNITUDE, Row, is_missing, out_of_range
+
+MAX_COLUMNS = 256  # regions use the most common features; a wrapped model still sees them all
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of floats (NaN is missing) or of objects (None is missing)."""
+
+    columns: dict[Hashable, Array]
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        n_rows = len(np.empty(self.n_rows, bool)[rows])
+        return Table({name: column[rows] for name, column in self.columns.items()}, n_rows)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Row], keep: Collection[Hashable] = ()) -> Table:
+        """Turn cleaned rows into columns: those in `keep`, and the most common of the others."""
+        names = list(rows[0]) if rows else []
+        if 1 < len(names) <= MAX_COLUMNS and sum(map(len, rows)) == len(names) * len(rows):
+            try:
+                transposed = zip(*map(operator.itemgetter(*names), rows), strict=True)
+                return cls(dict(zip(names, map(_column, transposed), strict=True)), len(rows))
+            except KeyError:
+                pass
+        seen = Counter(itertools.chain.from_iterable(rows))
+        names = sorted(seen, key=lambda name: (name not in keep, -seen[name], repr(name)))
+        values: dict[Hashable, list[Any]] = {n: [np.nan] * len(rows) for n in names[:MAX_COLUMNS]}
+        for i, row in enumerate(rows):
+            for name in row.keys() & values.keys():
+                values[name][i] = row[name]
+        return cls({name: _column(column) for name, column in values.items()}, len(rows))
+
+    @classmethod
+    def from_frame(cls, frame: Any) -> Table:
+        """Take the columns of a pandas data frame. Raises on an infinite value."""
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"column {twice!r} appears more than once")
+        columns = {}
+        for name, series in frame.items():
+            if series.dtype.kind in "biuf":
+                column = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
+            else:
+                column = series.astype(object).to_numpy(dtype=object, na_value=None, copy=True)
+            if (np.abs(as_numbers(column)) >= MAX_MAGNITUDE).any():
+                raise out_of_range(name)
+            columns[name] = column
+        return cls(columns, len(frame))
+
+    @classmethod
+    def concat(cls, tables: Sequence[Table]) -> Table:
+        if len(tables) == 1:
+            return tables[0]
+        columns = {}
+        for name in dict.fromkeys(name for table in tables for name in table.columns):
+            parts = [t.columns.get(name, np.full(len(t), np.nan)) for t in tables]
+            if any(part.dtype == object for part in parts):
+                parts = [as_objects(part) for part in parts]
+            columns[name] = np.concatenate(parts)
+        return cls(columns, sum(map(len, tables)))
+
+
+def as_numbers(column: Array) -> Array:
+    """A column as floats, in which anything but a number is missing."""
+    if column.dtype != object:
+        return column
+    if set(map(type, column)) <= {str, type(None)}:
+        return np.full(len(column), np.nan)
+    return np.array([number(value) for value in column])
+
+
+def as_objects(column: Array) -> Array:
+    """A column as objects, with None for what is missing."""
+    return column if column.dtype == object else np.where(np.isnan(column), None, column)  # type: ignore[call-overload]
+
+
+def number(value: Any) -> float:
+    """A value as a float; NaN if it is not a number."""
+    try:
+        return float(struct.unpack("d", struct.pack("d", value))[0])
+    except struct.error:
+        return np.nan
+
+
+def _column(values: Sequence[Any]) -> Array:
+    try:  # unlike NumPy, struct does not read "007" as a number
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except struct.error:
+        pass
+    usable = (
+        v if type(v) is str or (isinstance(v, Hashable) and not is_missing(v)) else None
+        for v in values
+    )
+    return np.fromiter(usable, object, len(values))

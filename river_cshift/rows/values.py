@@ -1,0 +1,59 @@
+"""Checks on a row's values, made before any state changes."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+Row = dict[Any, Any]
+
+MAX_FEATURES = 100_000
+MAX_MAGNITUDE = 1e100  # squares of larger numbers overflow in scalers
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, NaN, or pandas' NA or NaT."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas' NA has no truth value
+        return True
+    except ValueError:  # an array, such as an image
+        return False
+
+
+def clean(x: Row) -> tuple[Row, bool]:
+    """Copy a row without its missing values, and say whether it holds only numbers.
+
+    >>> clean({"age": 41, "income": float("nan"), "job": "clerk"})
+    ({'age': 41, 'job': 'clerk'}, False)
+    """
+    if type(x) is not dict and not isinstance(x, Mapping):
+        raise TypeError(f"x must be a dict of features, got {type(x).__name__}")
+    if len(x) > MAX_FEATURES:
+        raise ValueError(f"x has {len(x):,} features; the limit is {MAX_FEATURES:,}")
+    try:
+        if math.hypot(*x.values()) < MAX_MAGNITUDE:
+            return dict(x), True
+    except (TypeError, OverflowError):
+        pass
+    row, numeric = {}, True
+    for name, value in x.items():
+        if type(value) is str:
+            numeric = False
+        elif is_missing(value):
+            continue
+        elif not isinstance(value, float | int | numbers.Real):
+            numeric = False
+        elif abs(value if isinstance(value, int) else float(value)) >= MAX_MAGNITUDE:
+            raise out_of_range(name)
+        row[name] = value
+    return row, numeric
+
+
+def out_of_range(name: Any) -> ValueError:
+    """The error for a feature whose value no model could use."""
+    return ValueError(
+        f"feature {name!r} is infinite or beyond ±{MAX_MAGNITUDE:g}; use None for a missing value"
+    )
