@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+from benchmarks.baselines import DDLA, random_selection
+from benchmarks.harness import CHECKOUT, Bench, Cell, cpu_time, summarise
+
+
+def square(seed, data):
+    if (data / f"fail-{seed}").exists():
+        raise RuntimeError("interrupted")
+    with (data / "calls").open("a") as calls:
+        calls.write(str(seed))
+    return [{"kind": "None", "value": np.int64(seed) ** 2}, {"kind": "one", "value": 1}]
+
+
+CELLS = [Cell(square, seed=seed) for seed in range(3)]
+
+
+def test_a_run_resumes_after_a_failure_and_fresh_starts_again(tmp_path):
+    (tmp_path / "fail-2").touch()
+    with pytest.raises(RuntimeError, match="interrupted"):
+        Bench(tmp_path, tmp_path).run("squares", CELLS)
+    (tmp_path / "fail-2").unlink()
+    results = Bench(tmp_path, tmp_path).run("squares", CELLS)
+    assert (tmp_path / "calls").read_text() == "012"
+    assert results.query("kind == 'None'")["value"].tolist() == [0, 1, 4]
+    Bench(tmp_path, tmp_path, fresh=True).run("squares", CELLS)
+    assert (tmp_path / "calls").read_text() == "012012"
+
+
+def test_tables_and_pictures_come_from_the_saved_results(tmp_path):
+    Bench(tmp_path, tmp_path).run("squares", CELLS)
+    bench = Bench(tmp_path, tmp_path, render=True)
+    bench.table("squares", summarise(bench.run("squares", []), ["kind"], {"value": ".1f"}))
+    assert (tmp_path / "docs/results/tables/squares.txt").read_text("utf-8").splitlines() == [
+        "| kind | value |",
+        "| --- | --- |",
+        "| None | 1.7 ± 2.1 |",
+        "| one | 1.0 ± 0.0 |",
+    ]
+    figure = Figure()
+    figure.subplots().plot([0, 1])
+    bench.figure("line", figure)
+    with Image.open(tmp_path / "docs/results/img/line.png") as image:
+        assert image.mode == "P"
+
+
+def test_parallel_cells_keep_their_order(tmp_path):
+    cells = [Cell(lambda seed: {"twice": 2 * seed}, seed=seed) for seed in range(6)]
+    results = Bench(tmp_path, tmp_path, jobs=2).run("twice", cells)
+    assert results.equals(pd.DataFrame({"seed": range(6), "twice": range(0, 12, 2)}))
+
+
+def test_a_quick_run_stays_out_of_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("CSHIFT_DATA", str(tmp_path / "absent"))
+    quick = Bench.from_command_line("", ["--quick"])
+    assert quick.root.parent == tmp_path
+    assert list(quick.seeds(5)) == [0]
+    assert not quick.has_data
+    assert Bench.from_command_line("", []).root == CHECKOUT
+
+
+def test_cpu_time_stops_with_its_block():
+    with cpu_time() as seconds:
+        sum(range(500_000))
+    first = seconds()
+    sum(range(500_000))
+    assert 0 < first == seconds()
+
+
+def test_ddla_spends_its_budget_on_the_least_accurate_leaf():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 1))
+    error_rate = np.select([X[:, 0] > 0.9, X[:, 0] > 0.7], [1.0, 0.6], 0.0)
+    ddla = DDLA().fit(X, rng.random(3000) < error_rate)
+    assert ddla.select(X).mean() == pytest.approx(0.3, abs=0.03)
+    assert ddla.select(X, 0.05).sum() == 150
+    assert X[ddla.select(X, 0.05)].min() > 0.89
+
+
+def test_ddla_selects_nothing_for_a_model_without_mistakes():
+    X = np.arange(100.0)[:, None]
+    ddla = DDLA().fit(X, np.zeros(100, bool))
+    assert not ddla.select(X).any()
+    assert not ddla.is_harmful(X)
+
+
+def test_random_selection_has_the_size_asked_for():
+    assert random_selection(100, 37, seed=0).sum() == 37
+    assert (random_selection(100, 37, seed=0) != random_selection(100, 37, seed=1)).any()
