@@ -27,17 +27,20 @@ class HarmScores:
         return np.asarray(self.accuracy + self.fairness)
 
 
-def harm_scores(accuracy_loss: Array, fairness_loss: Array, fairness_weight: float) -> HarmScores:
+def harm_scores(
+    accuracy_loss: Array, fairness_loss: Array, fairness_weight: float, one_scale: bool = False
+) -> HarmScores:
     """Scale each loss by its largest size and weigh the two. An undefined loss counts as none.
+
+    With `one_scale` both are divided by the larger, so that noise in one cannot outrank the other.
 
     >>> harm_scores(np.array([0.2, -0.4]), np.array([0.1, np.nan]), 0.5).total
     array([ 0.75, -0.5 ])
     """
-    parts = []
-    for loss, weight in ((accuracy_loss, 1 - fairness_weight), (fairness_loss, fairness_weight)):
-        loss = np.nan_to_num(loss)
-        parts.append(weight * loss / (np.abs(loss).max(initial=0) or 1))
-    return HarmScores(*parts)
+    losses = np.nan_to_num([accuracy_loss, fairness_loss])
+    scale = np.abs(losses).max(axis=None if one_scale else 1, initial=0, keepdims=True)
+    losses /= np.where(scale > 0, scale, 1)
+    return HarmScores((1 - fairness_weight) * losses[0], fairness_weight * losses[1])
 
 
 def published_losses(

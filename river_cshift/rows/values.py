@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
 from typing import Any
 
 Row = dict[Any, Any]
@@ -24,18 +23,16 @@ def is_missing(value: Any) -> bool:
 
 
 def clean(x: Row) -> tuple[Row, bool]:
-    """Copy a row without its missing values, and say whether it holds only numbers.
+    """A row without its missing values, and whether it holds only numbers.
 
     >>> clean({"age": 41, "income": float("nan"), "job": "clerk"})
     ({'age': 41, 'job': 'clerk'}, False)
     """
-    if type(x) is not dict and not isinstance(x, Mapping):
-        raise TypeError(f"x must be a dict of features, got {type(x).__name__}")
     if len(x) > MAX_FEATURES:
         raise ValueError(f"x has {len(x):,} features; the limit is {MAX_FEATURES:,}")
     try:
         if math.hypot(*x.values()) < MAX_MAGNITUDE:
-            return dict(x), True
+            return x, True
     except (TypeError, OverflowError):
         pass
     row, numeric = {}, True

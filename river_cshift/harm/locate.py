@@ -1,0 +1,129 @@
+"""Once an alarm is certain: where the harm lies."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from ..cluster.atlas import squared_distances
+from ..rows.chunk import GROUP, WEIGHT
+from ..rows.counts import Array
+from .inquiry import Finding, Inquiry, residuals
+from .scan import CONDITION_COST, best_box, strength
+from .shapes import Ball, Box
+from .watch import Evidence
+
+_MAX_REGIONS = 3
+_BALL_COST = 10.0  # a free centre fits noise as well as a few conditions do
+
+
+def locate(
+    inquiry: Inquiry, alarm: Finding, floor: float, rng: np.random.Generator
+) -> list[Finding]:
+    """The regions behind `alarm`, each with at least `floor` nats of evidence of its own."""
+    recent = inquiry.watch.recent(alarm.length)
+    taken, found = np.zeros(len(recent), bool), list[Finding]()
+    while len(found) < _MAX_REGIONS and not alarm.limit:
+        options = inquiry.search(alarm.length, beam=12, skip=taken)
+        options += [alarm] if alarm.local and not found else []
+        best = max(options, key=lambda finding: finding.nats, default=None)
+        if best is None or best.nats < floor:
+            break
+        gain, variance = residuals(recent, best.group)
+        gain[taken] = variance[taken] = 0
+        gain *= np.sign(gain[best.shape.holds(recent.sample.values)].sum())
+        shapes = [finding.shape for finding in options if finding.group == best.group]
+        shape = _sharpest(shapes, recent.sample.values, gain, variance, rng)
+        shape = shape.opened(recent.sample.bins) if isinstance(shape, Box) else shape
+        inside = shape.holds(recent.sample.values)
+        if found and 2 * (inside & taken).sum() > inside.sum():
+            break
+        found.append(dataclasses.replace(best, shape=shape, length=alarm.length))
+        taken |= inside
+    if found and (alarm.local or _accounts_for(inquiry, alarm, recent, taken)):
+        return found
+    return [_concentrate(inquiry, alarm, recent), *found]
+
+
+def _sharpest(
+    shapes: list[Box | Ball], values: Array, gain: Array, variance: Array, rng: np.random.Generator
+) -> Box | Ball:
+    """The shape that fits best, after letting each ball's centre move."""
+
+    def fit(shape: Box | Ball) -> float:
+        inside = shape.holds(values)
+        cost = _BALL_COST if isinstance(shape, Ball) else CONDITION_COST * len(shape.conditions)
+        return strength(float(gain[inside].sum()), float(variance[inside].sum())) - cost
+
+    balls = [shape for shape in shapes if isinstance(shape, Ball)]
+    if balls:
+        shapes = [*shapes, _climb(max(balls, key=fit), values, gain, variance, rng)]
+    return max(shapes, key=fit)
+
+
+def _climb(
+    ball: Ball, values: Array, gain: Array, variance: Array, rng: np.random.Generator
+) -> Ball:
+    """Move a ball towards the average of the centres that hold the most gain."""
+    points = ball.space.points(values)
+    distances = squared_distances(points, ball.centre[None])[:, 0]
+    size = np.count_nonzero(distances <= ball.squared_radius)
+    near = np.argsort(distances, kind="stable")[: min(6 * size + 20, 2_000)]
+    points, gain, variance, centre = points[near], gain[near], variance[near], ball.centre
+
+    def judge(centres: Array) -> tuple[Array, Array]:
+        squares = squared_distances(points, centres)
+        order = np.argsort(squares, axis=0, kind="stable")
+        total, spread = np.maximum(gain[order].cumsum(0), 0), variance[order].cumsum(0)
+        scores = total**2 / (spread + total / 3 + 1)
+        columns = np.arange(len(centres))
+        return scores.max(axis=0), squares[order[scores.argmax(axis=0), columns], columns]
+
+    if size < 0.3 * len(near):
+        for reach in (0.6, 0.45, 0.3):
+            steps = points[rng.integers(len(points), size=(2, 32))]
+            centres = centre + reach * (steps[0] - steps[1]) / 2
+            centre = centres[np.argsort(-judge(centres)[0], kind="stable")[:5]].mean(axis=0)
+    return Ball(ball.space, centre, float(judge(centre[None])[1][0]))
+
+
+def _shares(inquiry: Inquiry, alarm: Finding, recent: Evidence) -> tuple[Array, Array]:
+    """Each recent and each reference row's part in the change that raised the alarm."""
+    parts = []
+    for rows in (recent, inquiry.watch.reference):
+        group, weight = rows.sample.marks[:, GROUP], rows.sample.marks[:, WEIGHT]
+        member = weight * ((group == alarm.group) | (alarm.group < 0))
+        lever = member / (member.sum() or 1)
+        if inquiry.watch.contrast:
+            rest = weight * ((group != alarm.group) & (group > 0))
+            lever = lever - rest / (rest.sum() or 1)
+        parts.append(lever * rows.outcome)
+    sign = np.sign(parts[0].sum())
+    return sign * parts[0], -sign * parts[1]
+
+
+def _accounts_for(inquiry: Inquiry, alarm: Finding, recent: Evidence, inside: Array) -> bool:
+    """Whether the rows `inside` hold most of a change that was seen over all rows."""
+    change = sum(part.sum() for part in _shares(inquiry, alarm, recent))
+    excess = (recent.outcome - recent.expected)[inside].sum() / len(recent)
+    return bool(inquiry.watch.contrast or excess >= change / 2)
+
+
+def _concentrate(inquiry: Inquiry, alarm: Finding, recent: Evidence) -> Finding:
+    """Narrow a change over all rows to a box that holds most of it in few rows, if one does."""
+    if alarm.limit:
+        return alarm
+    now, past = _shares(inquiry, alarm, recent)
+    gain = (len(recent) * np.concatenate([now, past])).astype(np.float32)
+    bins = np.vstack([recent.sample.bins, inquiry.watch.reference.sample.bins])
+    space = inquiry.space
+    _, masks = best_box(bins, space.n_bins, space.categorical, gain, gain**2, False, 6)
+    box = Box(space, masks).opened(bins)
+    inside = box.holds_bins(bins)
+    share_of_rows = inside[: len(recent)].mean()
+    if share_of_rows > 0.5 or gain[inside].sum() < gain.sum() * (0.4 + share_of_rows):
+        return alarm
+    # A region that has only grown, and is no worse than the rest, is not where the harm is.
+    worse = now[inside[: len(recent)]].sum() > 1.25 * share_of_rows * now.sum()
+    return dataclasses.replace(alarm, shape=box) if worse else alarm

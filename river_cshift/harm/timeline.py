@@ -1,0 +1,37 @@
+"""Counts over the whole stream, in a fixed number of steps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..rows.chunk import POSITION, count
+from ..rows.counts import N_CELLS, Array, widen
+
+_STEPS = 128
+
+
+class Timeline:
+    """Counts by step and group. When the steps run out, neighbours merge in pairs."""
+
+    def __init__(self, stride: int, warm_up: int) -> None:
+        self.stride, self.warm_up = stride, warm_up
+        self.steps = np.zeros((_STEPS, 1, N_CELLS))
+        self.reference = np.zeros((1, N_CELLS))
+
+    def add(self, marks: Array, n_groups: int) -> None:
+        self.steps, self.reference = widen(self.steps, n_groups), widen(self.reference, n_groups)
+        position = marks[:, POSITION].astype(np.int64)
+        earliest, latest = int(position.min()), int(position.max())
+        while latest >= self.stride * _STEPS:
+            merged = self.steps[::2] + self.steps[1::2]
+            self.steps = np.concatenate([merged, np.zeros_like(merged)])
+            self.stride *= 2
+        first, last = earliest // self.stride, latest // self.stride
+        index = position // self.stride - first
+        self.steps[first : last + 1] += count(marks, n_groups, index, last + 1 - first)
+        if earliest < self.warm_up:
+            self.reference += count(marks[position < self.warm_up], n_groups)[0]
+
+    @property
+    def since_reference(self) -> Array:
+        return np.asarray(np.maximum(self.steps.sum(axis=0) - self.reference, 0).round(9))

@@ -1,0 +1,270 @@
+"""What a report holds: counts and rates, never an individual's row."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..events import Event
+from ..rows.values import Row
+
+HARM, WARNING, NO_HARM, NOT_ENOUGH_DATA = "harm", "warning", "no harm found", "not enough data"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A rate with its 95% interval, from `n` rows. It is None when they are fewer than five."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "undefined"
+        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A rate in the reference and afterwards."""
+
+    before: Estimate
+    after: Estimate
+
+    def __str__(self) -> str:
+        return f"{self.before} → {self.after}"
+
+
+@dataclass(frozen=True)
+class GroupRates:
+    """One group's figures.
+
+    Attributes
+    ----------
+    group
+        The sensitive attribute's value, a tuple of values, or None for the unknown group.
+    name
+        The group in words, such as `"sex = F"`.
+    rows_before, rows
+        Its rows in the reference, and afterwards.
+    rates
+        `"selection"` and `"accuracy"`, and `"true_positive"` and `"false_positive"` if the
+        criterion uses them.
+    impact_ratio
+        Its selection rate after the reference, over the highest of the groups with 30 rows or more.
+    """
+
+    group: Any
+    name: str
+    rows_before: int
+    rows: int
+    rates: dict[str, Change]
+    impact_ratio: float | None
+
+
+@dataclass(frozen=True)
+class Region:
+    """A part of the feature space.
+
+    Attributes
+    ----------
+    rule
+        The region in the user's own features and units. A rule that starts with "roughly"
+        describes a cluster or a ball; `contains` is always exact.
+    harm_score
+        The sum of `accuracy_harm` and `fairness_harm`. It ranks regions, from 1 down to -1.
+    rows, share
+        How many of the examined rows it holds, and what share of them.
+    position
+        Its centre on the report's `axes`, or None if it holds too few rows to show.
+    harm
+        For a region behind an alarm: `"accuracy"`, `"fairness"` or `"limit"`.
+    group
+        The name of the group that the harm concerns, if it concerns one.
+    p_value
+        The chance of so strong a finding in one look at a steady stream, after correcting for
+        every region, group and window.
+    """
+
+    rule: str
+    harm_score: float
+    accuracy_harm: float
+    fairness_harm: float
+    rows: int
+    share: float
+    accuracy: Change
+    groups: tuple[GroupRates, ...] = field(repr=False)
+    position: tuple[float, float] | None = field(repr=False)
+    harm: str | None
+    group: str | None
+    p_value: float | None
+    _contains: Callable[[Row], bool] = field(repr=False, compare=False, hash=False)
+
+    def __hash__(self) -> int:
+        return hash((self.rule, self.harm_score, self.rows))
+
+    def contains(self, x: Row) -> bool:
+        """Whether a row lies in this region."""
+        return self._contains(x)
+
+    def __str__(self) -> str:
+        return self.rule
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A kind of shift that the evidence points to.
+
+    `kind` is `"covariate"`, `"label"`, `"concept"`, `"demographic"` or `"correlation"`.
+    """
+
+    kind: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """An alarm, with the regions as they were over the `rows` rows before it."""
+
+    row: int
+    rows: int
+    summary: str
+    harmful: tuple[Region, ...]
+    regions: tuple[Region, ...] = field(repr=False)
+    axes: tuple[str, str] = field(repr=False)
+    shifts: tuple[Shift, ...]
+    cleared_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stretch of the stream that ends at `row`. A figure is None where rows are too few."""
+
+    row: int
+    labels: int
+    accuracy: float | None
+    gap: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What is known at the end of the last chunk.
+
+    Attributes
+    ----------
+    verdict
+        `"harm"` (an alarm has been raised and its harm has not cleared), `"warning"`,
+        `"no harm found"` or `"not enough data"`.
+    summary
+        The verdict in plain words.
+    notes
+        What could not be checked, and why.
+    rows, warm_up
+        The rows seen, and how many of them made the first reference.
+    regions
+        All regions of the last chunk, worst first.
+    harmful
+        The regions behind the alarm that the last chunk raised, worst first.
+    shifts
+        The kinds of shift behind that alarm.
+    axes
+        The names of the two axes on which regions have their `position`.
+    alarms, n_alarms
+        The first alarm and the latest ones, 20 in all; and how many there have been.
+    accuracy, groups, gap
+        Over all rows: in the first reference, and since. `gap` is by `criterion`.
+    attributes
+        With several sensitive attributes, each one's own groups.
+    timeline
+        Accuracy and gap along the stream, in at most 128 steps.
+    events
+        The latest events.
+    labels
+        Counts of labels: `received`, `waiting`, `expired`, `repeated` and `unmatched` and, from a
+        classifier, rows `learned`.
+    corrections
+        From a classifier: the corrections in force, in words.
+    settings
+        The settings, as text.
+    """
+
+    verdict: str
+    summary: str
+    notes: tuple[str, ...]
+    rows: int
+    warm_up: int
+    criterion: str
+    regions: tuple[Region, ...]
+    harmful: tuple[Region, ...]
+    shifts: tuple[Shift, ...]
+    axes: tuple[str, str]
+    alarms: tuple[Alarm, ...]
+    n_alarms: int
+    accuracy: Change
+    gap: tuple[float | None, float | None]
+    groups: tuple[GroupRates, ...]
+    attributes: dict[str, tuple[GroupRates, ...]]
+    timeline: tuple[Step, ...]
+    events: tuple[Event, ...]
+    labels: dict[str, int]
+    corrections: tuple[str, ...]
+    settings: dict[str, str]
+
+    def __repr__(self) -> str:
+        from .text import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from .html import fragment
+
+        return fragment(self)
+
+    def to_html(self, path: Any = None, **kwargs: Any) -> str:
+        """The report as one self-contained page, also written to `path` if that is given."""
+        from .html import page
+
+        return page(self, path, **kwargs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as JSON values."""
+        return dict(plain(self))
+
+    def to_json(self, **kwargs: Any) -> str:
+        """The report as JSON. Keywords go to `json.dumps`."""
+        return json.dumps(self.to_dict(), allow_nan=False, **kwargs)
+
+    def to_frame(self) -> Any:
+        """The regions as a pandas data frame, worst first."""
+        import pandas as pd
+
+        columns = ["rule", "harm", "harm_score", "accuracy_harm", "fairness_harm", "rows", "share"]
+        records = []
+        for region in self.regions:
+            record = {name: getattr(region, name) for name in [*columns, "p_value"]}
+            changes = {"accuracy": region.accuracy}
+            changes |= {f"selection[{g.name}]": g.rates["selection"] for g in region.groups}
+            for name, change in changes.items():
+                record |= {
+                    f"{name}_before": change.before.value,
+                    f"{name}_after": change.after.value,
+                }
+            records.append(record)
+        return pd.DataFrame(records, columns=None if records else columns)
+
+
+def plain(value: Any) -> Any:
+    """A report, or a part of one, as JSON values."""
+    if dataclasses.is_dataclass(value):
+        names = (f.name for f in dataclasses.fields(value) if not f.name.startswith("_"))
+        return {name: plain(getattr(value, name)) for name in names}
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,82 @@
+"""From counts to the rates that a report shows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..harm.stats import interval
+from ..rows.counts import CRITERIA, Array, gap, rate, support
+from .model import Change, Estimate, GroupRates
+
+MIN_ROWS = 5  # a rate over fewer rows would give away a person's decision
+MIN_COMPARED = 30  # a smaller group is shown, but sets no gap
+
+
+def show(value: Any) -> str:
+    """A user's value, as they would write it."""
+    return f"{value:,.12g}" if isinstance(value, float) else str(value)
+
+
+def group_name(group: Any, attributes: Sequence[Hashable]) -> str:
+    if group is None:
+        return "unknown"
+    parts = group if len(attributes) > 1 else (group,)
+    return ", ".join(f"{name} = {show(part)}" for name, part in zip(attributes, parts, strict=True))
+
+
+def known(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def known_gap(counts: Array, criterion: str) -> float | None:
+    return known(gap(counts, criterion, MIN_COMPARED))
+
+
+def changes(before: Array, after: Array, name: str) -> list[Change]:
+    """The named rate for each row of cells."""
+    counts = np.concatenate([before, after])
+    values, n = rate(counts, name), support(counts, name)
+    low, high = interval(values, n, 0.025)
+    estimates = [
+        Estimate(v, lo, hi, round(k)) if k >= MIN_ROWS else Estimate(None, None, None, round(k))
+        for v, lo, hi, k in np.column_stack([values, low, high, n]).tolist()
+    ]
+    return list(map(Change, estimates[: len(before)], estimates[len(before) :]))
+
+
+def group_rates(
+    before: Array, after: Array, groups: list[Any], attributes: Sequence[Hashable], criterion: str
+) -> list[tuple[GroupRates, ...]]:
+    """For counts of shape (regions, groups, cells), each region's groups that have rows."""
+    rows_before, rows = support(before, "selection"), support(after, "selection")
+    selection = np.where(rows >= MIN_ROWS, rate(after, "selection"), np.nan)
+    highest = np.fmax.reduce(np.where(rows >= MIN_COMPARED, selection, 0)[:, 1:], 1, initial=0)
+    present = rows_before + rows > 0
+    names = dict.fromkeys(("selection", "accuracy", *CRITERIA[criterion]))
+    columns = [changes(before[present], after[present], name) for name in names]
+    titles = [group_name(group, attributes) for group in groups]
+    found: list[list[GroupRates]] = [[] for _ in after]
+    for (r, g), *rates in zip(np.argwhere(present).tolist(), *columns, strict=True):
+        ratio = known(selection[r, g] / highest[r]) if highest[r] else None
+        sizes = int(rows_before[r, g]), int(rows[r, g])
+        by_name = dict(zip(names, rates, strict=True))
+        found[r].append(GroupRates(groups[g], titles[g], *sizes, by_name, ratio))
+    return [tuple(sorted(part, key=lambda g: (g.group is None, g.name))) for part in found]
+
+
+def by_attribute(
+    before: Array, after: Array, groups: list[Any], attributes: Sequence[Hashable], criterion: str
+) -> dict[str, tuple[GroupRates, ...]]:
+    """Intersections' counts, summed into each attribute's own groups."""
+    tables = {}
+    for k, attribute in enumerate(attributes if len(attributes) > 1 else ()):
+        parts = [None, *(group[k] for group in groups[1:])]
+        values = list(dict.fromkeys(parts))
+        sums = np.array([[part == value for part in parts] for value in values], float)
+        counts = (sums @ before)[None], (sums @ after)[None]
+        tables[str(attribute)] = group_rates(*counts, values, [attribute], criterion)[0]
+    return tables
