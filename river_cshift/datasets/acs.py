@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .checks import check_choice
+from .._checks import check_choice
 from .files import read_bytes
 from .published import Directory, Published, read_csv
 
@@ -48,7 +48,8 @@ class ACSIncome(Published):
 
     def __init__(self, state: str, directory: Directory = None, seed: int | None = 0) -> None:
         super().__init__(len(FEATURES), directory)
-        self.state = check_choice("state", str(state).upper(), FIPS)
+        self.state = str(state).upper()
+        check_choice("state", self.state, FIPS)
         self.seed = seed
         self._order = np.random.SeedSequence(seed)
         self.url = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pathlib
 from typing import TYPE_CHECKING
 
-from .checks import check_choice
+from .._checks import check_choice
 from .files import read_bytes
 from .published import Directory, Published, as_bool, read_csv
 
@@ -54,7 +54,8 @@ class Adult(Published):
 
     def __init__(self, split: str = "train", directory: Directory = None) -> None:
         super().__init__(13, directory)
-        self.split = check_choice("split", split, FILES)
+        check_choice("split", split, FILES)
+        self.split = split
 
     @property
     def _filenames(self) -> list[str]:

@@ -6,7 +6,7 @@ import math
 import pathlib
 from typing import TYPE_CHECKING
 
-from .checks import check_choice
+from .._checks import check_choice
 from .files import read_bytes
 from .published import Directory, Published, as_bool, read_csv
 
@@ -24,7 +24,7 @@ FEATURES = [
     "race",
 ]
 # The thirds of the filtered rows by age.
-AGES = {None: (0, math.inf), "young": (0, 27), "middle": (28, 37), "old": (38, math.inf)}
+AGES = {"young": (0, 27), "middle": (28, 37), "old": (38, math.inf)}
 
 
 class COMPAS(Published):
@@ -57,7 +57,9 @@ class COMPAS(Published):
     def __init__(
         self, age_group: str | None = None, risk_score: bool = False, directory: Directory = None
     ) -> None:
-        self.age_group = check_choice("age_group", age_group, AGES)
+        if age_group is not None:
+            check_choice("age_group", age_group, AGES)
+        self.age_group = age_group
         self.risk_score = risk_score
         self._features = [*FEATURES, "decile_score"] if risk_score else FEATURES
         super().__init__(len(self._features), directory)
@@ -74,7 +76,8 @@ class COMPAS(Published):
             & (frame["is_recid"] != -1)
             & (frame["c_charge_degree"] != "O")
             & frame["race"].isin(["African-American", "Caucasian"])
-            & frame["age"].between(*AGES[self.age_group])
         )
+        if self.age_group:
+            keep &= frame["age"].between(*AGES[self.age_group])
         frame = frame[keep].sort_values("compas_screening_date", kind="stable")
         return frame[[*self._features, self.target]]

@@ -7,8 +7,9 @@ import math
 import numpy as np
 from scipy import special, stats
 
+from .._checks import check_number
 from ..rows.counts import Array
-from .checks import check_between
+from ..rows.values import MAX_MAGNITUDE
 from .synthetic import Synthetic
 
 POSITIVE = ([2.0, 2.0], [[5.0, 1.0], [1.0, 5.0]])
@@ -55,8 +56,10 @@ class RotatedGaussians(Synthetic):
         seed: int | None = 0,
     ) -> None:
         super().__init__(3, n_before, n_after, seed)
-        self.k_before = check_between("k_before", k_before, 0, math.inf)
-        self.k_after = check_between("k_after", k_after, 0, math.inf)
+        check_number("k_before", k_before, 0, MAX_MAGNITUDE, open_low=True)
+        self.k_before = k_before
+        check_number("k_after", k_after, 0, MAX_MAGNITUDE, open_low=True)
+        self.k_after = k_after
 
     def _draw(self, rng: np.random.Generator, n: int, shifted: bool) -> dict[str, Array]:
         y = rng.random(n) < 0.5

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import random
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from river.datasets import base
 
-from .checks import check_choice, check_count
+from .._checks import check_choice, check_count
 from .shifts import Shift
 
 if TYPE_CHECKING:
@@ -92,9 +93,12 @@ class Drifted(base.Dataset[tuple[Any, ...]]):
         )
         self.dataset = dataset
         self.shift = shift
-        self.drift_at = check_count("drift_at", drift_at)
-        self.arrival = check_choice("arrival", arrival, ARRIVALS)
-        self.width = check_count("width", width, 1)
+        check_count("drift_at", drift_at, 0, sys.maxsize)
+        self.drift_at = drift_at
+        check_choice("arrival", arrival, ARRIVALS)
+        self.arrival = arrival
+        check_count("width", width, 1, sys.maxsize)
+        self.width = width
         self.seed = seed
         self.sensitive = getattr(dataset, "sensitive", None)
         self.region = shift.region

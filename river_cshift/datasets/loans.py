@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
+from .._checks import check_number
 from ..rows.counts import Array
-from .checks import check_between
+from ..rows.values import MAX_MAGNITUDE
 from .synthetic import Synthetic
 
 MEAN_INCOME, MEAN_AGE = 50, 40
@@ -46,7 +45,8 @@ class Loans(Synthetic):
         self, n_before: int = 2_000, n_after: int = 2_000, factor: float = 0.2, seed: int | None = 0
     ) -> None:
         super().__init__(3, n_before, n_after, seed)
-        self.factor = check_between("factor", factor, -math.inf, math.inf)
+        check_number("factor", factor, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+        self.factor = factor
 
     def _draw(self, rng: np.random.Generator, n: int, shifted: bool) -> dict[str, Array]:
         income = rng.normal(rng.choice([30, 70], n), 20)

@@ -6,7 +6,7 @@ import io
 import pathlib
 from typing import TYPE_CHECKING
 
-from .checks import check_choice, check_count
+from .._checks import check_choice, check_count
 from .files import read_bytes
 from .published import Directory, Published, read_csv
 
@@ -92,8 +92,10 @@ class NYPD(Published):
 
     def __init__(self, year: int, label: str = "arrested", directory: Directory = None) -> None:
         super().__init__(len(NUMBERS) + len(CATEGORIES) + len(FLAGS) + 2, directory)
-        self.year = check_count("year", year, 2017)
-        self.label = self.target = check_choice("label", label, LABELS)
+        check_count("year", year, 2017, 2100)
+        self.year = year
+        check_choice("label", label, LABELS)
+        self.label = self.target = label
         self.url = SITE + self._filenames[0]
 
     @property

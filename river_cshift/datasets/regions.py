@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping, Set
 from typing import Any, Protocol, runtime_checkable
 
-from ..rows.values import Row, is_missing
-from .checks import check_between
+from .._checks import check_number
+from ..rows.values import MAX_MAGNITUDE, Row, is_missing
 
 
 @runtime_checkable
@@ -99,11 +99,11 @@ class Ball:
     def __post_init__(self) -> None:
         if not self.center:
             raise ValueError("a ball's center needs at least one feature")
-        check_between("radius", self.radius, 0, math.inf)
+        check_number("radius", self.radius, 0, MAX_MAGNITUDE, open_low=True)
         for name, value in self.center.items():
-            check_between(f"the center's {name!r}", value, -math.inf, math.inf)
+            check_number(f"the center's {name!r}", value, -MAX_MAGNITUDE, MAX_MAGNITUDE)
         for name, value in self.scale.items():
-            check_between(f"the scale of {name!r}", value, 0, math.inf)
+            check_number(f"the scale of {name!r}", value, 0, MAX_MAGNITUDE, open_low=True)
 
     def contains(self, x: Row) -> bool:
         """Whether the row lies in the ball."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import check_count, check_number
 from ..rows.counts import Array
 from ..rows.groups import attribute_names
-from ..rows.values import clean
-from .checks import check_between, check_count
+from ..rows.values import MAX_FEATURES, clean
 from .regions import Ball, Box
 
 ATTEMPTS = 2_000
@@ -52,7 +52,7 @@ def random_box(
     0.0595
     """
     low, high = _check_share(share)
-    check_count("max_features", max_features, 1)
+    check_count("max_features", max_features, 1, MAX_FEATURES)
     columns = _columns(rows, exclude)
     names, rng = list(columns), np.random.default_rng(seed)
     for _ in range(ATTEMPTS):
@@ -107,7 +107,8 @@ def random_ball(
     if not columns:
         raise ValueError("a ball needs a numeric feature that varies, and the rows have none")
     names, rng = list(columns), np.random.default_rng(seed)
-    size = len(names) if max_features is None else check_count("max_features", max_features, 1)
+    size = len(names) if max_features is None else max_features
+    check_count("max_features", size, 1, MAX_FEATURES)
     for _ in range(ATTEMPTS):
         chosen = [names[i] for i in sorted(rng.permutation(len(names))[:size])]
         points = np.column_stack([columns[name] for name in chosen])
@@ -136,7 +137,8 @@ def _draw_bounds(values: Array, keep: float, rng: np.random.Generator) -> tuple[
 
 def _draw_categories(values: Array, keep: float, rng: np.random.Generator) -> tuple[Any, Array]:
     seen = [value for value in dict.fromkeys(values) if value is not None]
-    chosen, met = set(), np.zeros(len(values), dtype=bool)
+    chosen: set[Any] = set()
+    met = np.zeros(len(values), dtype=bool)
     for i in rng.permutation(len(seen)):
         wider = met | (values == seen[i])
         if chosen and abs(wider.mean() - keep) > abs(met.mean() - keep):
@@ -168,7 +170,9 @@ def _columns(rows: Iterable[Any], exclude: Any) -> dict[Any, Array]:
 def _check_share(share: Any) -> tuple[float, float]:
     if not isinstance(share, tuple | list) or len(share) != 2 or not share[0] < share[1]:
         raise ValueError(f"share must be a range (low, high), such as (0.04, 0.06); got {share!r}")
-    return check_between("share", share[0], 0, 1), check_between("share", share[1], 0, 1)
+    for bound in share:
+        check_number("share", bound, 0, 1, open_low=True)
+    return share[0], share[1]
 
 
 def _not_found(shape: str, share: tuple[float, float]) -> ValueError:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import abc
-import math
 import random
 from collections.abc import Callable
 from typing import Any
 
 from river import base
 
+from .._checks import check_number
 from ..rows.groups import attribute_names, group_of, is_unknown
-from ..rows.values import Row
-from .checks import check_between, check_probability
+from ..rows.values import MAX_MAGNITUDE, Row
 from .regions import Region
 
 Relabel = Callable[[Row, Any], Any]
@@ -44,7 +43,8 @@ class _Resampling(Shift):
     """Multiplies the odds of the targeted rows by `factor`, by dropping rows at random."""
 
     def __init__(self, factor: float) -> None:
-        self.factor = check_between("factor", factor, 0, math.inf)
+        check_number("factor", factor, 0, MAX_MAGNITUDE, open_low=True)
+        self.factor = factor
 
     def keeps(self, targeted: bool, strength: float, rng: random.Random) -> bool:
         return bool(rng.random() < self.factor ** (strength if targeted else -strength))
@@ -161,7 +161,8 @@ class ConceptShift(Shift):
     def __init__(self, rate: float = 1.0, relabel: Relabel | None = None) -> None:
         if relabel is not None and not callable(relabel):
             raise TypeError(f"relabel must be a function of x and y, got {relabel!r}")
-        self.rate = check_probability("rate", rate)
+        check_number("rate", rate, 0, 1)
+        self.rate = rate
         self.relabel = relabel
 
     def targets(self, x: Row, y: Any) -> bool:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from river.datasets import base
 
+from .._checks import check_count
 from ..rows.counts import Array
 from ..rows.values import Row
-from .checks import check_count
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_ROWS = 10**8  # they are drawn at once
 
 
 class Synthetic(base.SyntheticDataset[tuple[Row, bool]]):
@@ -24,8 +26,10 @@ class Synthetic(base.SyntheticDataset[tuple[Row, bool]]):
     target: str
 
     def __init__(self, n_features: int, n_before: int, n_after: int, seed: int | None) -> None:
-        self.n_before = check_count("n_before", n_before)
-        self.n_after = check_count("n_after", n_after)
+        check_count("n_before", n_before, 0, MAX_ROWS)
+        self.n_before = n_before
+        check_count("n_after", n_after, 0, MAX_ROWS)
+        self.n_after = n_after
         self.seed = seed
         # Fixed now, so that every pass gives the same rows even without a seed.
         self._seeds = np.random.SeedSequence(seed).spawn(2)
