@@ -19,8 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ._checks import check_choice
-from .report.model import Alarm, Report
-from .report.rates import MIN_COMPARED
+from .report.model import Alarm, Region, Report
 from .rows.counts import Array
 
 __all__ = ["harm_map", "timeline", "trade_off"]
@@ -33,8 +32,15 @@ _EVENTS = {
     "repair": ("repair", "^", "#0b7f8c"),
     "rollback": ("repair undone", "X", "#b26a00"),
 }
+_SIDES = (
+    ((7, 0), "left", "center"),
+    ((-7, 0), "right", "center"),
+    ((0, 6), "center", "bottom"),
+    ((0, -6), "center", "top"),
+)
 # A line averages steps until it has this many rows and labels, or this many steps.
-_WINDOW_ROWS, _WINDOW_LABELS, _WINDOW_STEPS = 1_000, 300, 20
+_WINDOW_ROWS, _WINDOW_LABELS, _WINDOW_STEPS = 1_000, 300, 32
+_FEWEST_LABELS = 100  # behind a point on a line
 # Text from the data is neither mathtext nor TeX.
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "river_cshift"}
@@ -60,14 +66,14 @@ def harm_map(report_or_alarm: Report | Alarm, ax: Axes | None = None) -> Axes:
     if not placed:
         return _empty(ax, "Too few rows to draw a map")
     x, y = np.array([region.position for region in placed]).T
-    sizes = 20 + 2_000 * np.minimum([region.share for region in placed], 0.5)
+    sizes = [_area(region) for region in placed]
     scores = [region.harm_score for region in placed]
     circles = ax.scatter(
         x, y, sizes, scores, cmap="RdBu_r", vmin=-1, vmax=1, edgecolors=_GREY, linewidths=0.5
     )
     for number, region in enumerate(report_or_alarm.harmful, 1):
         if region.position:
-            size = sizes[placed.index(region)]
+            size = _area(region)
             ax.scatter(*region.position, size, facecolors="none", edgecolors=_INK, linewidths=2)
             ax.annotate(
                 str(number),
@@ -86,6 +92,8 @@ def harm_map(report_or_alarm: Report | Alarm, ax: Axes | None = None) -> Axes:
     ax.set_ylabel(_wrap(report_or_alarm.axes[1], 48), **_LITERAL)
     ax.margins(0.15)
     ax.locator_params(nbins=5)
+    if len(placed) == 1:  # one point has no scale
+        ax.set(xticks=[], yticks=[])
     return ax
 
 
@@ -101,7 +109,7 @@ def timeline(
 
     Dots are the report's steps. A line is their average over about the last 1,000 rows, or further
     back where labels are scarce, so it never shows a change before it happened. It starts afresh
-    after the reference, and breaks where nothing is known.
+    after the reference, and is left out where it would rest on too few rows or labels.
 
     Parameters
     ----------
@@ -129,7 +137,7 @@ def timeline(
         if np.isnan(values).all():
             missing.append(f"{title}: too few {'labels' if name == 'accuracy' else 'rows'} to draw")
             continue
-        ax.plot(rows, values, ".", color=colour, alpha=0.35, ms=5, mew=0)
+        ax.plot(rows, values, ".", color=colour, alpha=0.45, ms=5, mew=0)
         label = title.lower() if not measure else "with repairs" if baseline else None
         ax.plot(rows, smooth, color=colour, lw=1.8, label=label, gid=name, zorder=3)
         if baseline:
@@ -141,22 +149,25 @@ def timeline(
 
     ax.set_xlim(0, report.rows * 1.015)
     ax.set_xlabel("Rows seen")
-    ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    wide = ax.bbox.width / ax.figure.dpi > 4.5
+    ax.xaxis.set_major_locator(
+        MaxNLocator(6 if wide else 3, integer=True, steps=[1, 2, 2.5, 5, 10])
+    )
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.set_ylabel(_MEASURES[measure][0] if measure else "")
+    ax.set_ylabel({"accuracy": "Accuracy", "gap": "Gap, in points", None: ""}[measure])
     # A narrow range would make noise look like change.
     low, high = ax.get_ylim()
     pad = max(0.2 - (high - low), 0.04) / 2
     ax.set_ylim(max(low - pad, 0) if measure == "accuracy" else 0, min(high + pad, 1.03))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0, "" if measure == "gap" else "%"))
     ax.grid(axis="y", color="#dde1e6", lw=0.6)
     if missing:
         _say(ax, "\n".join(missing))
     if len(missing) == (1 if measure else len(_MEASURES)):
         ax.set_yticks([])
     if legend:
-        columns = 4 if ax.bbox.width / ax.figure.dpi > 4.5 else 2
+        columns = (4 if measure or not baseline else 3) if wide else 2
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1.03), ncols=columns, frameon=False)
     return ax
 
@@ -192,18 +203,10 @@ def trade_off(
     if not known.any():
         return _empty(ax, "Too few rows to compare")
     accuracy, gap = values[known].T
-    colour, middle = _MEASURES["accuracy"][1], (gap.min() + gap.max()) / 2
-    for name, a, g in zip(names[known], accuracy, gap, strict=True):
+    colour = _MEASURES["accuracy"][1]
+    for a, g in values[known]:
         beaten = ((accuracy >= a) & (gap <= g) & ((accuracy > a) | (gap < g))).any()
         ax.plot(g, a, "o", color=colour, mfc="white" if beaten else colour, ms=7)
-        ax.annotate(
-            _wrap(name, 28),
-            (g, a),
-            xytext=(-7 if g > middle else 7, 3),
-            textcoords="offset points",
-            ha="right" if g > middle else "left",
-            **_LITERAL,
-        )
     left_out = "" if known.all() else "\n" + _wrap(f"Too few rows: {', '.join(names[~known])}", 60)
     ax.set_xlabel(f"Gap between groups (smaller is better){left_out}", **_LITERAL)
     ax.set_ylabel("Accuracy")
@@ -211,6 +214,7 @@ def trade_off(
         axis.set_major_formatter(PercentFormatter(1))
     ax.margins(0.15)
     ax.set_xlim(left=0)
+    _name_points(ax, names[known], values[known, ::-1])
     return ax
 
 
@@ -228,6 +232,24 @@ def svg(size: tuple[float, float], panels: Sequence[Callable[[Axes], object]]) -
     return file.getvalue()
 
 
+def _name_points(ax: Axes, names: Array, points: Array) -> None:
+    """Put each name on a side of its point where it covers nothing, if there is one."""
+    ax.autoscale_view()
+    taken = [line.get_window_extent() for line in ax.lines]
+    for name, point in zip(names, points, strict=True):
+        text = ax.annotate(_wrap(name, 28), point, (0, 0), textcoords="offset points", **_LITERAL)
+        for offset, ha, va in _SIDES:
+            text.set(position=offset, ha=ha, va=va)
+            box = text.get_window_extent()
+            if ax.bbox.x0 < box.x0 and box.x1 < ax.bbox.x1 and not box.count_overlaps(taken):
+                break
+        taken.append(box.padded(2))
+
+
+def _area(region: Region) -> float:
+    return 20 + 2_000 * min(region.share, 0.5)
+
+
 def _series(report: Report, measure: str) -> tuple[Array, Array, Array]:
     """Each step's last row, its value, and the average of the steps that lead up to it."""
     steps = report.timeline
@@ -236,11 +258,13 @@ def _series(report: Report, measure: str) -> tuple[Array, Array, Array]:
     sizes, known = np.diff(rows, prepend=0), np.isfinite(values)
     weights = known * (labels if measure == "accuracy" else sizes)
     fresh, smooth = int(np.searchsorted(rows, report.warm_up, "right")), np.full(len(rows), np.nan)
-    for k in np.flatnonzero(labels if measure == "accuracy" else known):
+    for k in np.flatnonzero(labels if measure == "accuracy" else known).tolist():
         back = np.arange(k, max(k - _WINDOW_STEPS, fresh - 1 if k >= fresh else -1), -1)
         short = (sizes[back].cumsum() < _WINDOW_ROWS) | (weights[back].cumsum() < _WINDOW_LABELS)
         window = back[: short.sum() + 1]
-        if weights[window].sum() >= MIN_COMPARED:
+        if weights[window].sum() >= _FEWEST_LABELS and (
+            sizes[window].sum() >= _WINDOW_ROWS or len(window) == _WINDOW_STEPS
+        ):
             smooth[k] = np.average(np.nan_to_num(values[window]), weights=weights[window])
     return rows, values, smooth
 

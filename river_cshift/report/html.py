@@ -50,7 +50,7 @@ def page(
     source
         A short description of the input.
     notes
-        Sentences to show after the report's own notes.
+        Sentences to show under the verdict.
     baseline
         The report of the unwrapped model on the same rows, to show beside this one.
     """
@@ -148,7 +148,7 @@ def _pictures(report: Report, baseline: Report | None, opened: Sequence[Alarm]) 
     from .. import plot
 
     drawn = {}
-    if report.timeline:
+    if len(report.timeline) > 1:
         measures = [
             name
             for name in ("accuracy", "gap")
@@ -161,7 +161,7 @@ def _pictures(report: Report, baseline: Report | None, opened: Sequence[Alarm]) 
         for name, width in {"wide": 7.6, "narrow": 3.7}.items() if panels else ():
             drawn[name] = plot.svg((width, 0.9 + 1.7 * len(panels)), panels)
     mapped = opened[0] if opened else report
-    if any(region.position for region in mapped.regions):
+    if sum(region.position is not None for region in mapped.regions) > 1:
         drawn["map"] = plot.svg((4.4, 3.6), [functools.partial(plot.harm_map, mapped)])
     # As images, the pictures share no styles or ids with the page.
     prefix = "data:image/svg+xml;base64,"
@@ -195,6 +195,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "number": "{:,}".format,
         "percent": _percent,
+        "one_a_line": functools.partial(re.sub, r" (?=\w+=)", "\n"),
         "points": lambda gap: _TOO_FEW if gap is None else f"{100 * gap:.1f} points",
         "ratio": _ratio,
         "score": "{:z.2f}".format,
