@@ -117,6 +117,12 @@ def test_a_wide_gap_is_pointed_out_even_above_four_fifths():
     assert "differ" not in text(html.fragment(steady({"F": (290, 500), "M": (300, 500)})))
 
 
+def test_scarce_labels_qualify_no_harm_found():
+    report = replace(collapse(), verdict="no harm found")
+    assert "harder to see" not in html.fragment(report)
+    assert "harder to see" in html.fragment(replace(report, rows=60_000))
+
+
 def test_a_limit_is_named():
     report = steady({"F": (290, 500), "M": (300, 500)}, harm=Harm(max_gap=0.1, min_ratio=0.8))
     verdict = text(html.fragment(report), "verdict")
@@ -172,13 +178,14 @@ def test_repairs_labels_and_the_baseline_are_shown():
         collapse(),
         events=(Event(1, 2_600, "rollback", "undid the last repair", {}, {}, {}),),
         corrections=("Scores are lowered for the young.",),
-        labels={"asked": 400, "received": 400, "learned": 200, "expired": 0},
+        labels={"asked": 1_200, "received": 1_200, "learned": 200, "expired": 0},
     )
     baseline = replace(collapse(), gap=(0.01, 0.234))
     page = html.page(report, baseline=baseline)
     assert "Row 2,600: Undid the last repair." in text(page, "repairs")
     assert "Scores are lowered for the young." in text(page, "repairs")
-    assert "Asked for 400 (10% of rows)" in text(page, "labels")
+    assert "Asked for 1,200 (30% of rows)" in text(page, "labels")
+    assert "Since then, 200 were (6.7% of rows)" in text(page, "labels")
     assert "23.4 points" in text(page, "overall")
     assert "without repairs" in picture_texts(page)[0]
     assert "repair undone" in picture_texts(page)[0]
