@@ -1,0 +1,109 @@
+"""What scikit-learn users pass, as the stages want it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..rows.counts import UNKNOWN, Array, count_decisions, count_labels
+from ..rows.groups import Groups
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled rows: the features as the model takes them, and each row's group number."""
+
+    X: Any
+    y: Array
+    groups: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: Array) -> Rows:
+        return Rows(take(self.X, index), self.y[index], self.groups[index], self.weights[index])
+
+    def __add__(self, other: Rows) -> Rows:
+        if isinstance(self.X, pd.DataFrame):
+            X = pd.concat([self.X, other.X], ignore_index=True)
+            # Columns with different categories would otherwise become plain objects.
+            X = X.astype(dict.fromkeys(self.X.select_dtypes("category"), "category"))
+        else:
+            X = np.concatenate([self.X, other.X])
+        pairs = (self.y, other.y), (self.groups, other.groups), (self.weights, other.weights)
+        return Rows(X, *map(np.concatenate, pairs))
+
+    def resampled(self, seed: int) -> Rows:
+        """Rows repeated in proportion to their weights, for a learner that takes no weights."""
+        if np.ptp(self.weights) == 0:
+            return self
+        noise = np.random.default_rng(seed).random(len(self))
+        repeats = (self.weights / self.weights.mean() + noise).astype(int)
+        repeats[np.unique(self.y, return_index=True)[1]] += ~np.isin(
+            np.unique(self.y), self.y[repeats > 0]
+        )
+        rows = self[np.repeat(np.arange(len(self)), repeats)]
+        return Rows(rows.X, rows.y, rows.groups, np.ones(len(rows)))
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A model's decisions on labelled rows."""
+
+    groups: Array
+    y: Array
+    y_pred: Array
+    pos_val: Any
+    n_groups: int
+
+    def count(self, labels: Array, size: int) -> Array:
+        """Counts of shape (size, groups, cells), for rows in the regions that `labels` gives."""
+        index, length = labels * self.n_groups + self.groups, size * self.n_groups
+        selected, positive = self.y_pred == self.pos_val, self.y == self.pos_val
+        wrong, weight = self.y_pred != self.y, np.ones(len(index))
+        counts = count_decisions(index, length, selected)
+        counts += count_labels(index, length, selected, positive, wrong, weight)
+        return counts.reshape(size, self.n_groups, -1)
+
+    def total(self) -> Array:
+        """Counts of shape (groups, cells)."""
+        return np.asarray(self.count(np.zeros(len(self.y), int), 1)[0])
+
+
+def take(X: Any, index: Array) -> Any:
+    """Rows of a frame or a matrix, by position."""
+    return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
+
+
+def dense(X: Any) -> Any:
+    """`X`, unless a pipeline has made it sparse."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def number_groups(sensitive_features: Any, n_rows: int, groups: Groups) -> Array:
+    """Each row's number in `groups`. Several columns stand for their intersections."""
+    if sensitive_features is None:
+        return np.full(n_rows, UNKNOWN)
+    values = np.asarray(sensitive_features, dtype=object)
+    if values.ndim not in (1, 2) or len(values) != n_rows:
+        got = repr(sensitive_features) if values.ndim == 0 else f"shape {values.shape}"
+        raise ValueError(
+            f"sensitive_features must hold a value for each of the {n_rows:,} rows, as in "
+            f"sensitive_features=X['sex']; got {got}"
+        )
+    keys = values.ravel().tolist() if values.size == n_rows else map(tuple, values.tolist())
+    return np.fromiter(map(groups.add, keys), int, n_rows)
+
+
+def favourable(pos_val: Any, classes: Array) -> Any:
+    """The favourable label: `pos_val`, or else the last of the sorted `classes`."""
+    if pos_val is None:
+        return classes[-1]
+    if pos_val not in classes.tolist():
+        raise ValueError(f"pos_val={pos_val!r} is not among the labels {classes.tolist()}")
+    return pos_val
