@@ -8,6 +8,7 @@ from typing import Any
 from river import base
 
 from .events import Event
+from .harm.monitor import Look
 from .observer import Observer
 from .report import Report
 
@@ -71,9 +72,10 @@ class Monitored(base.Base):
         self._close()
         self._observer.events.deliver()
 
-    def _close(self) -> None:
+    def _close(self) -> Look | None:
         look = self._observer.close()
         self._drift_detected |= look is not None and look.alarm
+        return look
 
     def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
         return self._observer.reporter.report(labels, settings, (), ())

@@ -63,7 +63,6 @@ class PaperMonitor:
 
     def _encode(self, chunk: Chunk, n_groups: int) -> tuple[Array, Array, Array, Count]:
         values = self.space.encode(chunk.table)
-        predicted = chunk.marks[:, PREDICTED].astype(np.int64)
-        classes = np.where(predicted == 0, predicted)
+        classes = chunk.marks[:, PREDICTED].astype(np.int64)
         counter = functools.partial(count, chunk.marks, n_groups)
         return values, self.space.points(values), classes, counter

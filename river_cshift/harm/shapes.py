@@ -11,7 +11,7 @@ import numpy as np
 from ..cluster.atlas import squared_distances
 from ..rows.counts import Array
 from ..rows.space import MISSING, Feature, Space
-from .scan import ANY, rows_in
+from .scan import ANY, best_box, rows_in
 
 
 class Shape(Protocol):
@@ -31,6 +31,14 @@ class Box:
     @classmethod
     def everywhere(cls, space: Space) -> Box:
         return cls(space, np.full(len(space.features), ANY))
+
+    @classmethod
+    def around(cls, space: Space, bins: Array, inside: Array) -> Box:
+        """The box that best matches the rows `inside`."""
+        gain = (inside - inside.mean()).astype(np.float32)
+        variance = np.full(len(inside), max(inside.var(), 1e-3), np.float32)
+        _, masks = best_box(bins, space.n_bins, space.categorical, gain, variance, False, 2)
+        return cls(space, masks).opened(bins)
 
     @property
     def conditions(self) -> list[tuple[Feature, int]]:

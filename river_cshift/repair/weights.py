@@ -6,6 +6,9 @@ import numpy as np
 
 from ..rows.counts import UNKNOWN, Array
 
+_HALF_LIFE = 5_000  # rows
+_SMOOTHING, _CAP = 5.0, 5.0
+
 
 def reweighing(counts: Array, smoothing: float = 0.0) -> Array:
     """The weight of each (group, label) cell that makes group and label independent.
@@ -33,3 +36,26 @@ def row_weights(group: Array, label: Array) -> Array:
     np.add.at(counts, (group, label), 1)
     weights: Array = reweighing(counts)[group, label]
     return weights
+
+
+class RunningWeights:
+    """The weights of a stream, from counts that fade so as to follow it."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((1, 1))
+        self._table: list[list[float]] = []
+
+    def of(self, cell: tuple[int, int]) -> float:
+        try:
+            return self._table[cell[0]][cell[1]]
+        except IndexError:
+            return 1.0
+
+    def update(self, group: Array, label: Array, weight: Array, n_rows: int) -> None:
+        """Count labels that came over `n_rows` rows, each weighted for how it was chosen."""
+        shape = np.maximum(self._counts.shape, (group.max(initial=0) + 1, label.max(initial=0) + 1))
+        counts = np.bincount(group * shape[1] + label, weight, shape.prod()).reshape(shape) + 0.0
+        old = self._counts
+        counts[: old.shape[0], : old.shape[1]] += old * 0.5 ** (n_rows / _HALF_LIFE)
+        self._counts = counts
+        self._table = np.clip(reweighing(counts, _SMOOTHING), 1 / _CAP, _CAP).tolist()

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from ..harm.scan import best_box
 from ..harm.shapes import Box
 from ..rows.counts import Array
 from ..rows.space import MISSING, OTHER, Feature, Space
@@ -17,11 +14,7 @@ def exact_rule(box: Box) -> str:
 
 
 def rough_rule(space: Space, bins: Array, inside: Array) -> str:
-    """The box that best matches the rows `inside`."""
-    gain = (inside - inside.mean()).astype(np.float32)
-    variance = np.full(len(inside), max(inside.var(), 1e-3), np.float32)
-    box = Box(space, best_box(bins, space.n_bins, space.categorical, gain, variance, False, 1)[1])
-    box = box.opened(bins)
+    box = Box.around(space, bins, inside)
     return f"roughly {exact_rule(box)}" if box.conditions else "rows with no simple rule"
 
 

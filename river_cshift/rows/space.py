@@ -16,7 +16,7 @@ from .counts import Array
 from .table import MAX_COLUMNS, Table, as_numbers, as_objects, number
 from .values import Row
 
-N_BINS = 32
+N_BINS, N_CUTS = 32, 16
 MISSING = N_BINS - 1
 OTHER = 0  # a category's code when it was rare in the reference, or absent from it
 MAX_CATEGORIES = N_BINS - 2
@@ -60,7 +60,7 @@ class Space:
         self.categorical = np.array([f.codes is not None for f in self.features], bool)
         self.mean = np.array([f.mean for f in self.features], float)
         self.scale = np.array([f.scale for f in self.features], float)
-        self.cuts = np.full((len(self.features), len(_QUANTILES) + 5), np.inf)
+        self.cuts = np.full((len(self.features), N_CUTS), np.inf)
         for j, feature in enumerate(self.features):
             self.cuts[j, : len(feature.cuts)] = feature.cuts
         self._coded = [(j, f.codes) for j, f in enumerate(self.features) if f.codes is not None]
@@ -96,12 +96,34 @@ class Space:
         return _bins(values, self.cuts, self.categorical)
 
     def points(self, values: Array) -> Array:
-        """Rows as points: numbers standardised (missing is the mean) and categories one-hot."""
-        numeric = ~self.categorical
-        scaled = (values[:, numeric] - self.mean[numeric]) / self.scale[numeric]
-        parts = [np.clip(np.where(np.isnan(scaled), 0, scaled), -CLIP, CLIP)]
-        parts += [values[:, [j]] == np.arange(len(codes) + 1) for j, codes in self._coded]
-        return np.hstack(parts) if self._coded else parts[0]
+        """Rows as points: numbers standardised (missing is the mean), then categories one-hot."""
+        return _points(values, self.mean, self.scale, self.n_bins, self.categorical)
+
+
+@kernel
+def standardise(value: float, mean: float, scale: float) -> float:
+    return min(max((value - mean) / scale, -CLIP), CLIP) if value == value else 0.0
+
+
+@kernel
+def _points(values: Array, mean: Array, scale: Array, n_bins: Array, categorical: Array) -> Array:
+    numbers = codes = 0
+    for j in range(len(mean)):
+        numbers += not categorical[j]
+        codes += n_bins[j] * categorical[j]
+    points = np.zeros((len(values), numbers + codes))
+    for i in range(len(values)):
+        column, first = 0, numbers
+        for j in range(len(mean)):
+            value = values[i, j]
+            if not categorical[j]:
+                points[i, column] = standardise(value, mean[j], scale[j])
+                column += 1
+                continue
+            if value == value:
+                points[i, first + int(value)] = 1
+            first += n_bins[j]
+    return points
 
 
 @kernel
@@ -111,7 +133,7 @@ def bin_of(value: float, cuts: Array, j: int, categorical: bool) -> int:
     if categorical:
         return int(value)
     below = 0
-    for k in range(cuts.shape[1]):
+    for k in range(N_CUTS):
         below += value >= cuts[j, k]
     return below
 
@@ -167,7 +189,7 @@ def _cuts(ordered: Array) -> tuple[float, ...]:
             low, high = ordered[max(rank - 1 - slack, 0)], ordered[min(rank + slack, n - 1)]
         cuts.add(_roundest(float(low), float(high)))
     result = sorted(cuts)
-    while len(result) > len(_QUANTILES) + 5:
+    while len(result) > N_CUTS:
         sizes = np.diff(np.searchsorted(ordered, result))
         del result[1 + int((sizes[:-1] + sizes[1:]).argmin())]
     return tuple(result)

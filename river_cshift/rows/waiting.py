@@ -34,6 +34,7 @@ class Waiting:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
+        self.in_use = False
         self.n_expired = self.n_repeated = self.n_unmatched = 0
         # Keys are worked out only once a label comes, since in many streams none does.
         self._unkeyed: deque[tuple[Row, int, Any, Any]] = deque()

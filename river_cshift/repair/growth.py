@@ -1,0 +1,66 @@
+"""Whether a model still gains from learning every row."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from .judge import Judge, Judgement
+from .teacher import predict
+
+_WORTHWHILE = 0.003  # gain in Brier score from twice the rows
+_MATURE = 5_000  # a younger model may only be pausing, as a tree does before it splits
+_SHORTEST = 250
+_COMPARED = 1_500
+
+
+class Growth:
+    """Each time the rows double, compares the model with a copy from half as many rows ago.
+
+    What the corrections already add counts against the gain, since learning fewer rows forgoes
+    about two doublings.
+    """
+
+    def __init__(self, warm_up: int) -> None:
+        self.growing = True
+        self._n, self._ends_at, self._flat = 0, max(warm_up, _SHORTEST), 0
+        self._copy: Any = None
+        self._changes: list[tuple[float, float, int]] = []
+
+    def add(self, judge: Judge, judged: Judgement, y: Any) -> bool:
+        """Take in a row that the model has not learned yet. Returns whether a stage has ended."""
+        left = self._ends_at - self._n - 1
+        if self._copy is None and 2 * left <= self._ends_at:
+            self._copy = copy.deepcopy(judge.model)
+        if left < min(self._ends_at / 4, _COMPARED):
+            y = judge.for_model(y)
+            now, positive = _brier(judged.raw, y), y == judge.favourable
+            own, corrected = (1 / (1 + math.exp(min(-s, 30))) for s in (judged.log_odds, judged.score))
+            self._changes.append(
+                (
+                    _brier(predict(self._copy, judged.shown, {}), y) - now,
+                    (own - positive) ** 2 - (corrected - positive) ** 2,
+                    ((corrected > 0.5) == positive) - ((own > 0.5) == positive),
+                )
+            )
+        self._n += 1
+        if left > 0:
+            return False
+        changes = np.array(self._changes)
+        gain, *leads = changes.mean(axis=0)
+        error = changes[:, 0].std() / math.sqrt(len(changes))
+        flat = gain + error - max(min(leads[0], leads[1] + 0.005), 0) / 2 < _WORTHWHILE
+        import os
+        if os.environ.get("V"): print(self._n, round(gain,4), round(error,4), np.round(leads,4), flat)
+        self._flat = self._flat + 1 if flat else 0
+        self.growing = self._flat < (1 if self._n >= _MATURE else 2)
+        self._ends_at *= 2
+        self._copy, self._changes = copy.deepcopy(judge.model) if self.growing else None, []
+        return True
+
+
+def _brier(probabilities: dict[Any, float], y: Any) -> float:
+    return (1 - 2 * probabilities.get(y, 0) + sum(p * p for p in probabilities.values())) / 2

@@ -1,0 +1,108 @@
+"""The overall correction: a Bayesian logistic fit of an offset to the model's log-odds.
+
+It is a Kalman filter, so each label is used once and in full. Its belief fades with time, and
+loosens at once when the rows or the labels surprise it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._kernel import kernel
+from ..rows.counts import Array
+from .scorer import SLOPE, Scorer
+
+import os
+_E = lambda k, v: float(os.environ.get(k, v))
+# Standard deviations for the intercept, the slope, a linear term and a step.
+_PRIOR = (1.0, 0.4, _E("PL", 0.3), _E("PS", 0.3))
+_SHOCK = (0.5, 0.1, _E("SL", 0.1), _E("SS", 0.05))
+_FADING = _E("FADE", 1e6)  # rows
+_SURPRISE = 3.5
+_NEEDED = 3.0  # nats by which it must beat the model to be used, and lose to be retired
+
+
+class Overall:
+    def __init__(self, scorer: Scorer) -> None:
+        kinds = np.minimum(np.arange(len(scorer.owners)), 2)
+        kinds[scorer.n_linear :] = 3
+        # Many features share the doubt that ten would have.
+        crowd = np.where(kinds > 1, min(1, 10 / max(len(scorer.layout), 1)) ** _E("CR", .5), 1)
+        self._prior = np.square(_PRIOR)[kinds] * crowd
+        self._shock = np.square(_SHOCK)[kinds] * crowd
+        self.mean, self._covariance = np.zeros(len(kinds)), np.diag(self._prior)
+        self.in_use = False
+        # Running sums: the lead in log-loss, and two score tests with their variances.
+        self._sums = np.zeros(5)
+
+    @property
+    def lead(self) -> float:
+        """By how many nats it has lately predicted labels better than the bare model."""
+        return float(self._sums[0])
+
+    def learn(self, terms: Array, positive: Array, weight: Array) -> Array:
+        """Learn rows in order, and return the score that each had just before."""
+        scores = _filter(self.mean, self._covariance, self._shock, self._sums, terms, positive, weight)
+        self.in_use = self.lead > (-_NEEDED if self.in_use else _NEEDED)
+        return scores
+
+    def age(self, n_rows: int) -> None:
+        kept = math.exp(-n_rows / _FADING)
+        self.mean *= kept
+        self._covariance *= kept**2
+        self._covariance.flat[:: len(self.mean) + 1] += (1 - kept**2) * self._prior
+
+    def loosen(self, strength: float = 1.0) -> None:
+        self._covariance.flat[:: len(self.mean) + 1] += strength * self._shock
+
+
+@kernel
+def _loss(score: float, y: float) -> float:
+    return math.log1p(math.exp(min(score if y == 0 else -score, 30.0)))
+
+
+@kernel
+def _filter(
+    mean: Array,
+    covariance: Array,
+    shock: Array,
+    sums: Array,
+    terms: Array,
+    positive: Array,
+    weight: Array,
+) -> Array:
+    size = len(mean)
+    scores, gain = np.empty(len(terms)), np.empty(size)
+    for i in range(len(terms)):
+        score, variance, y, w = float(terms[i, SLOPE]), 0.0, positive[i], weight[i]
+        gain.fill(0)
+        for a in range(size):
+            term = terms[i, a]
+            if term != 0:
+                score += mean[a] * term
+                for b in range(size):
+                    gain[b] += covariance[a, b] * term
+        for a in range(size):
+            variance += gain[a] * terms[i, a]
+        scores[i] = score
+        damping = 1 / math.sqrt(1 + math.pi * max(variance, 0.0) / 8)
+        p = 1 / (1 + math.exp(-min(max(damping * score, -30.0), 30.0)))
+        curvature = w * damping**2 * p * (1 - p)
+        shrink = 1 / (1 + curvature * variance)
+        for a in range(size):
+            mean[a] += gain[a] * w * damping * (y - p) * shrink
+            factor = gain[a] * curvature * shrink
+            for b in range(size):
+                covariance[a, b] -= factor * gain[b]
+
+        sums[0] = 0.999 * sums[0] + w * (_loss(terms[i, SLOPE], y) - _loss(score, y))
+        for k, lever in ((1, 1.0), (3, min(max(score, -2.0), 2.0))):
+            sums[k] = 0.99 * sums[k] + w * lever * (y - p)
+            sums[k + 1] = 0.98 * sums[k + 1] + (w * lever) ** 2 * p * (1 - p)
+            if abs(sums[k]) > _SURPRISE * math.sqrt(sums[k + 1] + 1):
+                sums[k] = 0
+                for a in range(size):
+                    covariance[a, a] += shock[a]
+    return scores

@@ -1,0 +1,297 @@
+"""What both classifiers do with a row: decide, pair its label, monitor and repair."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import math
+from collections.abc import Hashable
+from typing import Any
+
+from river import base
+
+from ._checks import check_number, check_type
+from .harm.monitor import Look, Monitor
+from .monitored import Monitored
+from .observer import Observer
+from .repair.judge import Judgement
+from .repair.stage import Repairer
+from .repair.tilt import Tilt
+from .report import Report
+from .rows.chunk import NO_LABEL
+from .rows.groups import attribute_names
+from .rows.intake import Intake
+from .rows.values import Row, clean
+from .rows.waiting import digest
+from .settings import Harm, Regions, Repair
+
+_TICK = 250  # rows between two updates of the repairs, unless chunks are shorter
+
+
+class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
+    """The shared part of `CShiftClassifier` and `ActiveCShiftClassifier`."""
+
+    sensitive: Hashable | tuple[Hashable, ...]
+    chunk_size: int
+    warm_up: int | None
+    max_gap: float | None
+    pos_val: Any
+    hide_sensitive: bool
+    regions: Regions | None
+    harm: Harm | None
+    repair: Repair | None
+    max_waiting: int
+    seed: int | None
+    _memo: tuple[Row, Any, Judgement] | None = None
+
+    def _build(self, classifier: Any, budget: float | None, published: bool) -> None:
+        if hasattr(classifier, "fit") and not hasattr(classifier, "learn_one"):
+            from .batch import SklearnClassifier
+
+            classifier = SklearnClassifier(classifier)
+        final = base.unwrap_estimator(classifier) if isinstance(classifier, base.Estimator) else None
+        if not isinstance(final, base.Classifier):
+            raise TypeError(f"classifier must be a river classifier or pipeline, got {classifier!r}")
+        check_type("repair", self.repair, Repair)
+        check_type("harm", self.harm, Harm)
+        repair, harm, tilt = self.repair or Repair(), self.harm or Harm(), None
+        if self.max_gap is not None:
+            check_number("max_gap", self.max_gap, 0, 1, open_low=True)
+            harm = harm.clone({"max_gap": harm.max_gap or self.max_gap})
+        if self.max_gap or (repair.reweigh and harm.criterion == "demographic_parity"):
+            tilt = Tilt(self.max_gap, harm.criterion)
+        intake = Intake(self.sensitive, self.pos_val, binary=not final._multiclass)
+        self._observer = observer = Observer(
+            intake, self.chunk_size, self.warm_up, self.regions, harm, published, self.max_waiting, self.seed
+        )
+        self._repairer = Repairer(
+            classifier, repair, budget or repair.share, tilt, intake, observer.events, observer.warm_up, published, self.seed
+        )
+        if isinstance(observer.monitor, Monitor):
+            # Decisions made blind to the group cannot start to follow it among like rows.
+            observer.monitor.search_decisions = not self.hide_sensitive
+        self._tick = max(min(self.chunk_size, _TICK), 20)
+        self._drift_detected = False
+
+    @property
+    def classifier(self) -> Any:
+        """The wrapped model. Retraining and rollbacks replace it."""
+        return self._repairer.teacher.model
+
+    @classifier.setter
+    def classifier(self, model: Any) -> None:
+        self._repairer.teacher.model = self._repairer.judge.model = model
+        self._memo = self._repairer.trial = None
+
+    @property
+    def _wrapped_model(self) -> Any:
+        return self.classifier
+
+    @property
+    def n_learned(self) -> int:
+        """How many rows the model and its corrections have learned, warm-up included."""
+        return self._repairer.teacher.n_learned
+
+    def predict_proba_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> dict[Any, float]:
+        """The probability of each label. It changes nothing, and `id` is not used."""
+        return self._repairer.judge.probabilities(self._assess(x, kwargs)[2])
+
+    def predict_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> Any:
+        """The most likely label. It changes nothing, and `id` is not used."""
+        return self._repairer.judge.decision(self._assess(x, kwargs)[2])
+
+    def learn_one(self, x: Row, y: Any, *, w: float = 1.0, id: Any = None, **kwargs: Any) -> None:
+        """Bring a row's label, at once or late.
+
+        Parameters
+        ----------
+        x
+            The features, with the sensitive attribute among them.
+        y
+            The label. With None, the row is only monitored.
+        w
+            Multiplies the row's weight in learning.
+        id
+            Pairs the label with the recorded decision of that id. Without it, the label is paired
+            with the oldest recorded decision on an equal row. A second label is ignored.
+        """
+        self._drift_detected = False
+        self._label(x, y, w, id, kwargs)
+        self._settle()
+
+    def flush(self) -> None:
+        """Examine and learn the rows that wait for their chunk to fill."""
+        self._drift_detected = False
+        self.__dict__.pop("_report", None)
+        self._settle(force=True)
+
+    def _assess(self, x: Row, kwargs: dict[str, Any]) -> tuple[Row, Any, Judgement]:
+        """Score a row. The result is remembered, since its label usually comes next."""
+        row, value, numeric = self._observer.intake.read(x)
+        shown = row
+        if not self.hide_sensitive:
+            shown, numeric = clean(row | {k: x[k] for k in attribute_names(self.sensitive) if k in x})
+        try:
+            judged = self._repairer.judge.assess(row, shown, numeric, kwargs)
+        except (TypeError, ValueError) as error:
+            if numeric:
+                raise
+            raise self._repairer.teacher.refusal(shown, error) from error.__cause__
+        self._memo = memo = dict(x), value, judged
+        return memo
+
+    def _label(self, x: Row, y: Any, w: float, id: Any, kwargs: dict[str, Any]) -> None:
+        observer, repairer, memo = self._observer, self._repairer, self._memo
+        if not 0 <= w < math.inf:
+            raise ValueError(f"w must be a finite number, 0 or more; got {w!r}")
+        try:
+            fresh = memo is not None and memo[0] == x
+        except (TypeError, ValueError):  # an array among the values
+            fresh = False
+        _, value, judged = memo if memo is not None and fresh else self._assess(x, {})
+        if not judged.numeric and repairer.acts and y is not None:
+            observer.intake.check([value], [y])
+            repairer.teacher.vet(judged.shown, repairer.judge.for_model(y))
+        seen = observer.see(judged.row, value)
+        group, label, _ = observer.intake.number(value, y, None)
+        self._memo = None
+
+        decision, waiting = None, observer.waiting
+        if id is not None or waiting.in_use:
+            if label == NO_LABEL:
+                return
+            key = digest(judged.row, group, id)
+            decision = waiting.take(key)
+            if decision is None and waiting.is_repeat(key):
+                return
+        if decision is not None:
+            position, group, predicted, weight = decision
+            observer.label(seen, position, group, predicted, label, weight)
+        elif self._is_new_decision(label):
+            predicted, weight = repairer.judge.number(judged), 1.0
+            position = observer.decide(seen, group, predicted, label, weight)
+        else:  # nobody knows how this label was chosen, so it is learned but not counted
+            waiting.n_unmatched += 1
+            repairer.learn(judged, y, value, (group, label), 1.0, w, kwargs, False)
+            return
+        learned = self._learn(judged, y, value, (group, label), position, predicted, weight, w, kwargs)
+        served = decision is None and predicted != NO_LABEL
+        repairer.log(judged, seen, (position, group, predicted, label, weight, served), learned)
+
+    @abc.abstractmethod
+    def _learn(
+        self,
+        judged: Judgement,
+        y: Any,
+        value: Any,
+        cell: tuple[int, int],
+        position: int,
+        predicted: int,
+        weight: float,
+        given: float,
+        kwargs: dict[str, Any],
+    ) -> float:
+        """Learn a labelled row if it is worth it, and return its weight in the corrections."""
+
+    def _is_new_decision(self, label: int) -> bool:
+        """Whether a label that no recorded decision awaits stands for a decision of its own."""
+        return True
+
+    def _record(self, memo: tuple[Row, Any, Judgement], id: Any) -> bool:
+        """Record a served decision. Returns whether its label is wanted."""
+        observer, repairer, (_, value, judged) = self._observer, self._repairer, memo
+        seen = observer.see(judged.row, value)
+        group, predicted = observer.intake.number(value, None, None)[0], repairer.judge.number(judged)
+        chance = self._chance(judged, predicted)
+        position = observer.decide(seen, group, predicted, NO_LABEL, 1)
+        observer.waiting.in_use = True
+        if chance:
+            observer.waiting.put(judged.row, group, id, (position, group, predicted, 1 / chance))
+        repairer.log(judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), 0)
+        return chance > 0
+
+    @abc.abstractmethod
+    def _chance(self, judged: Judgement, predicted: int) -> float:
+        """The chance that a decision's label is wanted, if it is, and otherwise 0."""
+
+    def _settle(self, force: bool = False) -> None:
+        """Do what has fallen due. The model and subscribers, which may raise, come last."""
+        observer, repairer = self._observer, self._repairer
+        batch_due = force or observer.due or repairer.n_logged >= self._tick
+        if batch_due:
+            self._memo = None
+            if force or observer.due:
+                self._after_chunk(self._close())
+            repairer.tick()
+        elif not (repairer.teacher.queue or observer.events.undelivered):
+            return
+        try:
+            repairer.teach(batch_due)
+        finally:
+            observer.events.deliver()
+
+    def _after_chunk(self, look: Look | None) -> None:
+        if look is not None and look.alarm:
+            self._repairer.on_alarm(look.findings)
+
+    def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
+        repairer = self._repairer
+        labels = labels | {"learned": self.n_learned}
+        settings = settings | {"weights": "w" if repairer.teacher.passes_w else "repeat"}
+        report = self._observer.reporter.report(labels, settings, (), repairer.describe())
+        gap = report.gap[1]
+        if self.max_gap is None or gap is None or gap <= self.max_gap:
+            return report
+        note = f"The limit of {self.max_gap:g} is not met: the gap since warm-up is {gap:.3f}."
+        return dataclasses.replace(report, notes=(note, *report.notes))
+
+    def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
+        """`predict_proba_one` for each row of a pandas data frame, as a data frame."""
+        import pandas as pd
+
+        rows = [self.predict_proba_one(x, **kwargs) for x in _records(X)]
+        return pd.DataFrame(rows, index=X.index).fillna(0.0)
+
+    def predict_many(self, X: Any, **kwargs: Any) -> Any:
+        """`predict_one` for each row of a pandas data frame, as a series."""
+        import pandas as pd
+
+        return pd.Series([self.predict_one(x, **kwargs) for x in _records(X)], index=X.index)
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0, **kwargs: Any) -> None:
+        """`learn_one` for each row of a pandas data frame, with the same results.
+
+        A bad value refuses the whole frame. Afterwards, `drift_detected` says whether any of the
+        rows raised an alarm.
+        """
+        import numpy as np
+        import pandas as pd
+
+        rows, labels, intake = _records(X), pd.Series(y).tolist(), self._observer.intake
+        weights = np.asarray(w, float) * np.ones(len(rows) if np.ndim(w) == 0 else 1)
+        if not len(rows) == len(labels) == len(weights):
+            raise ValueError(f"X has {len(rows)} rows, but y or w has another length")
+        if not ((weights >= 0) & (weights < math.inf)).all():
+            raise ValueError("w must hold finite numbers, 0 or more")
+        read = [intake.read(x) for x in rows]
+        intake.check([value for _, value, _ in read], labels)
+        for (row, _, numeric), label in zip(read, labels, strict=True):
+            if not numeric and self._repairer.acts and self.hide_sensitive:
+                self._repairer.teacher.vet(row, self._repairer.judge.for_model(label))
+        self._drift_detected, errors = False, []
+        for x, label, weight in zip(rows, labels, weights.tolist(), strict=True):
+            self._label(x, label, weight, None, kwargs)
+            try:
+                self._settle()
+            except Exception as error:  # the rows after it must not be lost
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+
+def _records(X: Any) -> list[Row]:
+    names = list(X.columns)
+    columns = [column.tolist() for _, column in X.items()]
+    if len(set(names)) < len(names):
+        raise ValueError("X has a column name more than once")
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(X)
