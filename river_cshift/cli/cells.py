@@ -1,0 +1,95 @@
+"""How a column's cells become numbers, categories and times."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .options import DecimalMark, Options
+from .source import Source, name_sql, text_sql, value_sql
+
+FORMATTED_NUMBER = "^[-+−]?[$€£¥]? ?[-−]?[0-9.,][0-9.,'’ \u00a0\u202f]*[%$€£¥]?$"
+_MISSING = ("", "?", "-", ".", "n/a", "#n/a", "nan", "<na>", "null", "(null)", "\\n")
+_MISSING_UNLESS_CATEGORY = ("na", "none")  # North America, or no insurance
+
+
+@dataclass(frozen=True)
+class Column:
+    """An SQL expression and, if it gives positions in a list, the values that they stand for."""
+
+    sql: str
+    values: list[Any] | None = None
+
+    def decode(self, cells: pd.Series) -> Any:
+        if self.values is None:
+            return cells
+        meanings = pd.Categorical([None, *self.values])
+        return meanings.take(cells.to_numpy())
+
+
+def coded(name: str, levels: list[str], meaning: Callable[[str], Any]) -> Column:
+    """A column with few values, read as positions: far quicker than a string for each cell."""
+    sql = f"coalesce(list_position({value_sql(levels)}, {text_sql(name)}), 0)"
+    return Column(sql, [meaning(level) for level in levels])
+
+
+def missing_words(options: Options, category: bool = False) -> list[str]:
+    """The ways of writing that there is no value, in lower case."""
+    extra = [word.strip().lower() for word in options.missing or ()]
+    return [*_MISSING, *extra, *(() if category else _MISSING_UNLESS_CATEGORY)]
+
+
+def present_sql(name: str, options: Options, category: bool = False) -> str:
+    """The cell's text without surrounding spaces, or null if it stands for no value."""
+    text, words = f"trim({text_sql(name)})", value_sql(missing_words(options, category))
+    return f"case when not list_contains({words}, lower({text})) then {text} end"
+
+
+def number_sql(source: Source, name: str) -> str:
+    """The cell as a number, or null. It may be infinite or NaN."""
+    cell, options = name_sql(name), source.options
+    if options.missing:
+        cell = f"case when {present_sql(name, options)} is not null then {cell} end"
+    if options.decimal_mark and source.types[name] == "VARCHAR":
+        grouping = r"\." if options.decimal_mark is DecimalMark.comma else ","
+        noise = value_sql(grouping + "([0-9]{3})|['’ \u00a0\u202f%$€£¥]")
+        cell = f"replace(regexp_replace({cell}, {noise}, '\\1', 'g'), '−', '-')"
+        if options.decimal_mark is DecimalMark.comma:
+            cell = f"replace({cell}, ',', '.')"
+    return f"try_cast({cell} as double)"
+
+
+def time_sql(source: Source, name: str, numeric: bool) -> str:
+    """The cell as a number to sort by: itself, or seconds since 1970."""
+    if pattern := source.options.time_format:
+        return f"epoch(try_strptime(trim({text_sql(name)}), {value_sql(pattern)}))"
+    if numeric:
+        return number_sql(source, name)
+    return f"epoch(try_cast({text_sql(name)} as timestamptz))"
+
+
+def finite(numbers: pd.Series) -> Any:
+    values = numbers.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def tidy(level: str) -> str:
+    """A level without surrounding spaces, and 1.0 as 1."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", level).strip())
+
+
+def fold(level: str) -> str:
+    """What all spellings of a level share, whatever their letter case or final full stop."""
+    return tidy(level).lower().removesuffix(".")
+
+
+def spellings(levels: list[str], options: Options) -> dict[str, str | None]:
+    """One spelling for each level, or None if it stands for no value."""
+    chosen: dict[str, str | None] = dict.fromkeys(map(fold, missing_words(options, category=True)))
+    return {level: chosen.setdefault(fold(level), tidy(level)) for level in levels}

@@ -1,0 +1,51 @@
+"""`demo`: both commands on the built-in stream."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..datasets import Lending
+from . import job
+from .audit import Audit
+from .comparison import Comparison, make_model
+from .log import open_log
+from .options import AuditOptions, Model, RunOptions
+
+_TRAINING_ROWS, _WARM_UP, _BUDGET = 3_000, 5_000, 0.1
+
+
+def show(out: Path) -> None:
+    dataset = Lending()
+    print(
+        f"{dataset.n_samples:,} invented loan applications. After row {dataset.drift_at:,}, "
+        f"borrowers with\n{dataset.region} stop repaying. C-SHIFT is not told this."
+    )
+    with tempfile.TemporaryDirectory(prefix="cshift-") as folder:
+        file = Path(folder) / "lending.csv"
+        write_log(dataset, file)
+        shared: dict[str, Any] = {"label": dataset.target, "sensitive": [dataset.sensitive]}
+        shared |= {"file": file, "warm_up": _WARM_UP}
+        audit = AuditOptions(prediction="approved", out=out / "audit", **shared)
+        run = RunOptions(ignore=["approved"], budget=_BUDGET, out=out, **shared)
+
+        print("\n1. audit: the logged decisions of a model that no longer learns\n")
+        job.show(job.perform(Audit, open_log(audit)), notes=False)
+        print(f"\n2. run: a model that learns every label, and one wrapped on {_BUDGET:.0%}\n")
+        job.show(job.perform(Comparison, open_log(run)), notes=False)
+    print(f"\nReports: {audit.out / job.PAGE} and {run.out / job.PAGE}")
+
+
+def write_log(dataset: Lending, file: Path) -> None:
+    """Write the stream as CSV, with the decisions of a model trained on earlier applicants."""
+    model, records = make_model(Model.logistic, []), []
+    for x, y in Lending(_TRAINING_ROWS, 0, seed=1):
+        del x[dataset.sensitive]
+        model.learn_one(x, y)
+    for x, y in dataset:
+        shown = {name: value for name, value in x.items() if name != dataset.sensitive}
+        records.append({**x, "approved": model.predict_one(shown), dataset.target: y})
+    pd.DataFrame(records).to_csv(file, index=False)

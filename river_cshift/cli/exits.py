@@ -1,0 +1,38 @@
+"""How a command ends."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from ..report.model import NOT_ENOUGH_DATA, Report
+
+NO_HARM_FOUND, HARM_FOUND, BAD_INPUT, CRASH = range(4)
+
+
+class InputError(Exception):
+    """Something that the user can put right. Its message holds no individual's row."""
+
+
+@contextlib.contextmanager
+def blame_input() -> Iterator[None]:
+    """Report a ValueError, such as a setting out of range, as bad input."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def exit_code(reports: Iterable[Report]) -> int:
+    """Any alarm is harm, even one that has cleared; and only what was judged can pass."""
+    reports = list(reports)
+    if any(report.n_alarms for report in reports):
+        return HARM_FOUND
+    if any(report.verdict == NOT_ENOUGH_DATA or report.gap[1] is None for report in reports):
+        return BAD_INPUT
+    return NO_HARM_FOUND
+
+
+def printable(text: str) -> str:
+    """Text from the data must not be able to move the cursor or start a line of its own."""
+    return "".join(c if c.isprintable() else " " for c in text)
