@@ -6,7 +6,7 @@ import joblib
 import pandas as pd
 import pytest
 
-from river_cshift import ops
+from river_cshift import ops, plot
 from river_cshift.cli import main
 from tests.fixtures import make
 
@@ -68,7 +68,8 @@ def test_a_cluster_gives_the_serial_results_though_a_worker_dies(frame, client, 
     assert shared == serial
 
 
-def test_the_command_gives_one_result_wherever_it_runs(frame, client, tmp_path):
+def test_the_command_gives_one_result_wherever_it_runs(frame, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(plot, "svg", lambda *args: b"<svg/>")  # for speed
     frame[frame.branch != "c"].to_csv(tmp_path / "log.csv", index=False)
     audit = ["audit", str(tmp_path / "log.csv"), "--by", "branch", "--warm-up", "600"]
     audit += ["--label", "repaid", "--prediction", "approved", "--sensitive", "sex"]

@@ -117,9 +117,13 @@ class Comparison(Task):
         return self.detector.report
 
     def table(self) -> list[str]:
-        rows = {name: score.cells() for name, score in self.scores.items()}
-        table = pd.DataFrame(rows).rename_axis(columns="After warm-up").to_string(col_space=11)
-        return [*table.splitlines(), "", f"Unwrapped: {self.baseline().summary}"]
+        monitors = zip(self.scores.items(), (self.detector, self.model), strict=True)
+        rows = {
+            name: score.cells() | {"alarms": f"{monitor.report.n_alarms:,}"}
+            for (name, score), monitor in monitors
+        }
+        table = pd.DataFrame(rows).rename_axis(columns="After warm-up")
+        return list(table.to_string(col_space=11).splitlines())
 
 
 def make_model(kind: Model, categories: list[Any]) -> Any:

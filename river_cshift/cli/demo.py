@@ -15,7 +15,7 @@ from .comparison import Comparison, make_model
 from .log import open_log
 from .options import AuditOptions, Model, RunOptions
 
-_TRAINING_ROWS, _WARM_UP, _BUDGET = 3_000, 5_000, 0.1
+_TRAINING_ROWS, _WARM_UP = 3_000, 5_000
 
 
 def show(out: Path) -> None:
@@ -30,11 +30,11 @@ def show(out: Path) -> None:
         shared: dict[str, Any] = {"label": dataset.target, "sensitive": [dataset.sensitive]}
         shared |= {"file": file, "warm_up": _WARM_UP}
         audit = AuditOptions(prediction="approved", out=out / "audit", **shared)
-        run = RunOptions(ignore=["approved"], budget=_BUDGET, out=out, **shared)
+        run = RunOptions(ignore=["approved"], out=out, **shared)
 
         print("\n1. audit: the logged decisions of a model that no longer learns\n")
         job.show(job.perform(Audit, open_log(audit)), notes=False)
-        print(f"\n2. run: a model that learns every label, and one wrapped on {_BUDGET:.0%}\n")
+        print("\n2. run: a model that learns every row, and the same model wrapped in C-SHIFT\n")
         job.show(job.perform(Comparison, open_log(run)), notes=False)
     print(f"\nReports: {audit.out / job.PAGE} and {run.out / job.PAGE}")
 

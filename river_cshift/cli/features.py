@@ -128,4 +128,4 @@ def _gives_away(column: pd.Series, label: pd.Series) -> bool:
     np.add.at(counts, (signs[known], outcomes[known]), 1)
     errors_without = known.sum() - counts.sum(axis=0).max()
     errors_with = known.sum() - counts.max(axis=1).sum()
-    return bool(errors_without >= 50 and errors_with <= errors_without / 10)
+    return bool(errors_without >= 50 and errors_with <= errors_without / 8)
