@@ -6,4 +6,12 @@ from .detector import CShiftDetector
 from .events import Event
 from .settings import Harm, Regions, Repair
 
-__all__ = ["ActiveCShiftClassifier", "CShiftClassifier", "CShiftDetector", "Event", "Harm", "Regions", "Repair"]
+__all__ = [
+    "ActiveCShiftClassifier",
+    "CShiftClassifier",
+    "CShiftDetector",
+    "Event",
+    "Harm",
+    "Regions",
+    "Repair",
+]

@@ -35,7 +35,7 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
     chunk_size
         The number of rows between two looks for harm, at most 100,000.
     warm_up
-        How many first rows make the reference. By default, ten chunks.
+        How many first rows make the reference. By default 2,500, or ten chunks if fewer.
     max_gap
         Hold the gap between groups, by the criterion in `harm`, under this limit.
     pos_val
@@ -73,7 +73,7 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
         classifier: Any,
         sensitive: Hashable | tuple[Hashable, ...],
         budget: float = 0.05,
-        chunk_size: int = 250,
+        chunk_size: int = 500,
         warm_up: int | None = None,
         max_gap: float | None = None,
         pos_val: Any = None,
@@ -105,7 +105,13 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
         from river import linear_model, preprocessing
 
         model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
-        yield {"classifier": model, "sensitive": "https", "chunk_size": 20, "warm_up": 40, "seed": 1}
+        yield {
+            "classifier": model,
+            "sensitive": "https",
+            "chunk_size": 20,
+            "warm_up": 40,
+            "seed": 1,
+        }
 
     def query_proba_one(
         self, x: Row, *, id: Any = None, **kwargs: Any
@@ -133,7 +139,7 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
     def _chance(self, judged: Judgement, predicted: int) -> float:
         if self.n_rows < self._observer.warm_up:
             return 1.0
-        return self._repairer.sampler.pick(judged.doubt, judged.in_focus)
+        return self._repairer.sampler.pick(judged.margin, judged.in_focus)
 
     def _is_new_decision(self, label: int) -> bool:
         return not self._observer.waiting.in_use

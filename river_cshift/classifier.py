@@ -16,7 +16,7 @@ from .rows.values import Row
 from .settings import Harm, Regions, Repair
 from .wrapper import CShiftWrapper
 
-_SEVERE = 0.1  # a fall in overall accuracy after which the model must learn anew
+_SEVERE = 0.2  # a fall in overall accuracy after which the model must learn anew
 _GUARDED = 6  # while every row is learned, the guard checks one in so many
 
 
@@ -37,7 +37,7 @@ class CShiftClassifier(CShiftWrapper):
     chunk_size
         The number of rows between two looks for harm, at most 100,000.
     warm_up
-        How many first rows make the reference. By default, ten chunks.
+        How many first rows make the reference. By default 2,500, or ten chunks if fewer.
     max_gap
         Hold the gap between groups, by the criterion in `harm`, under this limit.
     pos_val
@@ -77,7 +77,7 @@ class CShiftClassifier(CShiftWrapper):
         self,
         classifier: Any,
         sensitive: Hashable | tuple[Hashable, ...],
-        chunk_size: int = 250,
+        chunk_size: int = 500,
         warm_up: int | None = None,
         max_gap: float | None = None,
         pos_val: Any = None,
@@ -113,7 +113,13 @@ class CShiftClassifier(CShiftWrapper):
         from river import linear_model, preprocessing
 
         model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
-        yield {"classifier": model, "sensitive": "https", "chunk_size": 20, "warm_up": 40, "seed": 1}
+        yield {
+            "classifier": model,
+            "sensitive": "https",
+            "chunk_size": 20,
+            "warm_up": 40,
+            "seed": 1,
+        }
 
     def serve_proba_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> dict[Any, float]:
         """As `predict_proba_one`, and record the decision for a label that comes late, or never."""
@@ -154,13 +160,15 @@ class CShiftClassifier(CShiftWrapper):
             self._paper.hold(None if warming or cell[1] == NO_LABEL else lesson, cell)
         if cell[1] == NO_LABEL or (self._paper is not None and not warming):
             return 0.0
-        if growth is not None and (warming or growth.growing):
+        if growth is not None and growth.growing:
             if growth.add(repairer.judge, judged, y):
                 self._model_has_grown(position)
-            return repairer.learn(judged, y, value, cell, 1.0, given, kwargs, not position % _GUARDED)
+            return repairer.learn(
+                judged, y, value, cell, 1.0, given, kwargs, not position % _GUARDED
+            )
         if warming:
             return repairer.learn(judged, y, value, cell, 1.0, given, kwargs, False)
-        if chance := repairer.sampler.pick(judged.doubt, judged.in_focus):
+        if chance := repairer.sampler.pick(judged.margin, judged.in_focus):
             lever = repairer.sampler.budget / chance
             return repairer.learn(judged, y, value, cell, lever, given, kwargs, True)
         return 0.0
@@ -183,4 +191,4 @@ class CShiftClassifier(CShiftWrapper):
             changes = [(r.share, r.accuracy.before.value, r.accuracy.after.value) for r in regions]
             fall = max(s * (was - now) if was and now is not None else 0 for s, was, now in changes)
             if self._growth is not None and fall > _SEVERE:
-                self._growth = Growth(self.chunk_size * 4)
+                self._growth = Growth(1_000)

@@ -32,7 +32,7 @@ class CShiftDetector(Monitored, base.Estimator):
     chunk_size
         The number of rows between two looks, at most 100,000.
     warm_up
-        How many first rows make the reference. By default, ten chunks.
+        How many first rows make the reference. By default 2,500, or ten chunks if fewer.
     pos_val
         The favourable label. By default `True`, or 1; text labels need it named.
     regions

@@ -23,7 +23,7 @@ from .rows.waiting import Waiting
 from .settings import Harm, Regions
 
 MAX_CHUNK_SIZE = 100_000
-WARM_UP_CHUNKS = 10
+_WARM_UP = 2_500
 
 
 class Observer:
@@ -41,7 +41,7 @@ class Observer:
         seed: int | None,
     ) -> None:
         check_count("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
-        warm_up = WARM_UP_CHUNKS * chunk_size if warm_up is None else warm_up
+        warm_up = min(_WARM_UP, 10 * chunk_size) if warm_up is None else warm_up
         check_count("warm_up", warm_up, 1, 10**12)
         check_count("max_waiting", max_waiting, 1, 10**8)
         check_count("seed", 0 if seed is None else seed, 0, 2**64)

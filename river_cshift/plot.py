@@ -20,7 +20,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ._checks import check_choice
 from .report.model import Alarm, Region, Report
-from .rows.counts import Array
+from .report.rates import MIN_COMPARED
+from .rows.counts import Array, gap
 
 __all__ = ["harm_map", "timeline", "trade_off"]
 
@@ -107,7 +108,7 @@ def timeline(
 ) -> Axes:
     """Draw accuracy and the gap between groups along the stream, with alarms and repairs.
 
-    Dots are the report's steps. A line is their average over about the last 1,000 rows, or further
+    Dots are the report's steps. A line pools them over about the last 1,000 rows, or further
     back where labels are scarce, so it never shows a change before it happened. It starts afresh
     after the reference, and is left out where it would rest on too few rows or labels.
 
@@ -134,7 +135,7 @@ def timeline(
     for name in [measure] if measure else _MEASURES:
         title, colour = _MEASURES[name]
         rows, values, smooth = _series(report, name)
-        if np.isnan(values).all():
+        if np.isnan(values).all() and np.isnan(smooth).all():
             missing.append(f"{title}: too few {'labels' if name == 'accuracy' else 'rows'} to draw")
             continue
         ax.plot(rows, values, ".", color=colour, alpha=0.45, ms=5, mew=0)
@@ -202,10 +203,10 @@ def trade_off(
     known, names = np.isfinite(values).all(axis=1), np.array([str(n) for n in points], object)
     if not known.any():
         return _empty(ax, "Too few rows to compare")
-    accuracy, gap = values[known].T
+    accuracy, gaps = values[known].T
     colour = _MEASURES["accuracy"][1]
     for a, g in values[known]:
-        beaten = ((accuracy >= a) & (gap <= g) & ((accuracy > a) | (gap < g))).any()
+        beaten = ((accuracy >= a) & (gaps <= g) & ((accuracy > a) | (gaps < g))).any()
         ax.plot(g, a, "o", color=colour, mfc="white" if beaten else colour, ms=7)
     left_out = "" if known.all() else "\n" + _wrap(f"Too few rows: {', '.join(names[~known])}", 60)
     ax.set_xlabel(f"Gap between groups (smaller is better){left_out}", **_LITERAL)
@@ -256,16 +257,20 @@ def _series(report: Report, measure: str) -> tuple[Array, Array, Array]:
     rows, labels = np.array([(step.row, step.labels) for step in steps]).reshape(-1, 2).T
     values = np.array([getattr(step, measure) for step in steps], float)
     sizes, known = np.diff(rows, prepend=0), np.isfinite(values)
-    weights = known * (labels if measure == "accuracy" else sizes)
+    weights = known * labels if measure == "accuracy" else sizes
     fresh, smooth = int(np.searchsorted(rows, report.warm_up, "right")), np.full(len(rows), np.nan)
-    for k in np.flatnonzero(labels if measure == "accuracy" else known).tolist():
+    for k in np.flatnonzero(labels if measure == "accuracy" else sizes).tolist():
         back = np.arange(k, max(k - _WINDOW_STEPS, fresh - 1 if k >= fresh else -1), -1)
         short = (sizes[back].cumsum() < _WINDOW_ROWS) | (weights[back].cumsum() < _WINDOW_LABELS)
         window = back[: short.sum() + 1]
         if weights[window].sum() >= _FEWEST_LABELS and (
             sizes[window].sum() >= _WINDOW_ROWS or len(window) == _WINDOW_STEPS
         ):
-            smooth[k] = np.average(np.nan_to_num(values[window]), weights=weights[window])
+            if measure == "accuracy":
+                smooth[k] = np.average(np.nan_to_num(values[window]), weights=weights[window])
+            elif steps[k]._counts is not None:  # an average of noisy gaps would be too wide
+                counts = np.sum([steps[j]._counts for j in window], axis=0)
+                smooth[k] = gap(counts, report.criterion, MIN_COMPARED)
     return rows, values, smooth
 
 

@@ -25,7 +25,7 @@ from .rows.values import Row, clean
 from .rows.waiting import digest
 from .settings import Harm, Regions, Repair
 
-_TICK = 250  # rows between two updates of the repairs, unless chunks are shorter
+_TICK = 500  # rows between two updates of the repairs; half that under a limit
 
 
 class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
@@ -49,9 +49,13 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             from .batch import SklearnClassifier
 
             classifier = SklearnClassifier(classifier)
-        final = base.unwrap_estimator(classifier) if isinstance(classifier, base.Estimator) else None
+        final = (
+            base.unwrap_estimator(classifier) if isinstance(classifier, base.Estimator) else None
+        )
         if not isinstance(final, base.Classifier):
-            raise TypeError(f"classifier must be a river classifier or pipeline, got {classifier!r}")
+            raise TypeError(
+                f"classifier must be a river classifier or pipeline, got {classifier!r}"
+            )
         check_type("repair", self.repair, Repair)
         check_type("harm", self.harm, Harm)
         repair, harm, tilt = self.repair or Repair(), self.harm or Harm(), None
@@ -62,15 +66,30 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             tilt = Tilt(self.max_gap, harm.criterion)
         intake = Intake(self.sensitive, self.pos_val, binary=not final._multiclass)
         self._observer = observer = Observer(
-            intake, self.chunk_size, self.warm_up, self.regions, harm, published, self.max_waiting, self.seed
+            intake,
+            self.chunk_size,
+            self.warm_up,
+            self.regions,
+            harm,
+            published,
+            self.max_waiting,
+            self.seed,
         )
         self._repairer = Repairer(
-            classifier, repair, budget or repair.share, tilt, intake, observer.events, observer.warm_up, published, self.seed
+            classifier,
+            repair,
+            budget or repair.share,
+            tilt,
+            intake,
+            observer.events,
+            observer.warm_up,
+            published,
+            self.seed,
         )
         if isinstance(observer.monitor, Monitor):
             # Decisions made blind to the group cannot start to follow it among like rows.
             observer.monitor.search_decisions = not self.hide_sensitive
-        self._tick = max(min(self.chunk_size, _TICK), 20)
+        self._tick = max(min(self.chunk_size, _TICK // 2 if self.max_gap else _TICK), 20)
         self._drift_detected = False
 
     @property
@@ -130,7 +149,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         row, value, numeric = self._observer.intake.read(x)
         shown = row
         if not self.hide_sensitive:
-            shown, numeric = clean(row | {k: x[k] for k in attribute_names(self.sensitive) if k in x})
+            shown, numeric = clean(
+                row | {k: x[k] for k in attribute_names(self.sensitive) if k in x}
+            )
         try:
             judged = self._repairer.judge.assess(row, shown, numeric, kwargs)
         except (TypeError, ValueError) as error:
@@ -152,7 +173,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if not judged.numeric and repairer.acts and y is not None:
             observer.intake.check([value], [y])
             repairer.teacher.vet(judged.shown, repairer.judge.for_model(y))
-        seen = observer.see(judged.row, value)
+        seen = judged.row if observer.view.plain else observer.see(judged.row, value)
         group, label, _ = observer.intake.number(value, y, None)
         self._memo = None
 
@@ -174,7 +195,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             waiting.n_unmatched += 1
             repairer.learn(judged, y, value, (group, label), 1.0, w, kwargs, False)
             return
-        learned = self._learn(judged, y, value, (group, label), position, predicted, weight, w, kwargs)
+        learned = self._learn(
+            judged, y, value, (group, label), position, predicted, weight, w, kwargs
+        )
         served = decision is None and predicted != NO_LABEL
         repairer.log(judged, seen, (position, group, predicted, label, weight, served), learned)
 
@@ -201,13 +224,18 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         """Record a served decision. Returns whether its label is wanted."""
         observer, repairer, (_, value, judged) = self._observer, self._repairer, memo
         seen = observer.see(judged.row, value)
-        group, predicted = observer.intake.number(value, None, None)[0], repairer.judge.number(judged)
+        group, predicted = (
+            observer.intake.number(value, None, None)[0],
+            repairer.judge.number(judged),
+        )
         chance = self._chance(judged, predicted)
         position = observer.decide(seen, group, predicted, NO_LABEL, 1)
         observer.waiting.in_use = True
         if chance:
             observer.waiting.put(judged.row, group, id, (position, group, predicted, 1 / chance))
-        repairer.log(judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), 0)
+        repairer.log(
+            judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), 0
+        )
         return chance > 0
 
     @abc.abstractmethod
@@ -242,7 +270,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         gap = report.gap[1]
         if self.max_gap is None or gap is None or gap <= self.max_gap:
             return report
-        note = f"The limit of {self.max_gap:g} is not met: the gap since warm-up is {gap:.3f}."
+        note = (
+            f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}."
+        )
         return dataclasses.replace(report, notes=(note, *report.notes))
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
@@ -294,4 +324,6 @@ def _records(X: Any) -> list[Row]:
     columns = [column.tolist() for _, column in X.items()]
     if len(set(names)) < len(names):
         raise ValueError("X has a column name more than once")
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(X)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(
+        X
+    )

@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
 from .._checks import check_choice
-from ..repair.weights import reweighing
+from ..repair.weights import row_weights
 from ..rows.counts import CRITERIA, UNKNOWN
 from .inputs import Rows
 from .learners import can_fine_tune, learn
@@ -111,7 +111,5 @@ class Trainer:
             return debias(start, rows, self.criterion, self.seed, onward)
         # Reweighing, which also stands in for reductions while the groups are too small.
         labels = np.unique(rows.y, return_inverse=True)[1]
-        totals = np.zeros((rows.groups.max() + 1, labels.max() + 1))
-        np.add.at(totals, (rows.groups, labels), rows.weights)
-        weights = rows.weights * reweighing(totals)[rows.groups, labels]
+        weights = row_weights(rows.groups, labels, rows.weights)
         return learn(model, replace(rows, weights=weights), self.seed, onward)

@@ -19,33 +19,43 @@ _FINER = 0.7  # centres come from tighter clusters than regions do, to cover den
 class Atlas:
     """Balls around the largest clusters, each holding a set share of the reference rows."""
 
-    def __init__(self, points: Array, distance_threshold: float | None) -> None:
+    def __init__(self, points: Array, n_numeric: int, distance_threshold: float | None) -> None:
         sample = points[:: -(-len(points) // _SAMPLE)]
         self.distance_threshold = distance_threshold or choose_threshold(sample)
-        labels = complete_linkage(sample, _FINER * self.distance_threshold)
-        clusters = Clusters.of(sample, labels, np.zeros_like(labels))
-        self.centres = clusters.centroids[np.argsort(-clusters.sizes, kind="stable")[:_MAX_CENTRES]]
-        ordered = np.sort(squared_distances(sample, self.centres), axis=0)
+        views = [(sample, self.distance_threshold)]
+        if 1 < n_numeric < sample.shape[1]:  # categories would hide a neighbourhood in the numbers
+            views.append((sample[:, :n_numeric], choose_threshold(sample[:, :n_numeric])))
+        self._centres = [_largest(*view, _MAX_CENTRES // len(views)) for view in views]
+        self.centres = [centre for centres in self._centres for centre in centres]
+        ordered = np.sort(self._distances(sample), axis=0)
         self.squared_radii = ordered[(RING_SHARES * len(sample)).astype(int)]
 
     def rings(self, points: Array) -> Array:
         """For each row and centre, the smallest ball that holds the row."""
-        return _rings(squared_distances(points, self.centres), self.squared_radii)
+        return _rings(self._distances(points), self.squared_radii)
+
+    def _distances(self, points: Array) -> Array:
+        parts = [squared_distances(points, centres) for centres in self._centres]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _largest(points: Array, distance_threshold: float, n: int) -> Array:
+    labels = complete_linkage(points, _FINER * distance_threshold)
+    clusters = Clusters.of(points, labels, np.zeros_like(labels))
+    return np.asarray(clusters.centroids[np.argsort(-clusters.sizes, kind="stable")[:n]])
 
 
 def squared_distances(points: Array, centres: Array) -> Array:
-    """From each point to each centre."""
-    return _distances(
-        np.ascontiguousarray(points, np.float32), np.ascontiguousarray(centres.T, np.float32)
-    )
+    """From each point to each centre, in as many first coordinates as the centres have."""
+    return _distances(np.ascontiguousarray(points), np.ascontiguousarray(centres.T, np.float32))
 
 
 @kernel
 def _distances(points: Array, centres: Array) -> Array:
     out = np.zeros((len(points), centres.shape[1]), np.float32)
     for i in range(len(points)):
-        for j in range(points.shape[1]):
-            value = points[i, j]
+        for j in range(len(centres)):
+            value = np.float32(points[i, j])
             for k in range(centres.shape[1]):
                 step = centres[j, k] - value
                 out[i, k] += step * step

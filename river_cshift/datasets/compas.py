@@ -33,6 +33,8 @@ class COMPAS(Published):
     The data is ProPublica's ("Machine Bias", 2016). As in the C-SHIFT paper, it is cut to 5,278
     African-American and Caucasian defendants who were screened within 30 days of arrest. Rows come
     in order of screening, without the columns recorded later. `True` is the unfavourable label.
+    From row 4,500 on nearly every label is `True`: of those screened too late for two years of
+    follow-up, the file keeps only the people who were charged again.
 
     Parameters
     ----------

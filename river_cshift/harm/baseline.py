@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..cluster.atlas import Atlas
-from ..rows.chunk import LABEL, NO_LABEL, POSITION, SERVED, Chunk
+from ..rows.chunk import POSITION, SERVED, Chunk
 from ..rows.counts import CRITERIA
 from ..rows.space import Space
 from .inquiry import Inquiry
@@ -23,7 +23,8 @@ class Baseline:
     ) -> None:
         self.space = Space(reference.table, MAX_FEATURES)
         values = self.space.encode(reference.table[:: -(-len(reference) // 1_000)])
-        self.atlas = Atlas(self.space.points(values), distance_threshold)
+        n_numeric = np.count_nonzero(~self.space.categorical)
+        self.atlas = Atlas(self.space.points(values), n_numeric, distance_threshold)
         sample, position = self.encode(reference), reference.marks[:, POSITION]
         self.start, end = int(position.min()), int(position.max()) + 1
         names = dict.fromkeys(("selection", "accuracy", *CRITERIA[criterion]))
@@ -40,15 +41,18 @@ class Baseline:
         return {name: watch.add(sample) for name, watch in self.watches.items()}
 
     def inquiry(self, name: str, n_groups: int) -> Inquiry:
-        return Inquiry(self.watches[name], self.space, self.atlas, n_groups)
+        return Inquiry(
+            self.watches[name], self.watches["selection"], self.space, self.atlas, n_groups
+        )
 
     def rows(self, since: int | None = None) -> Sample:
         """Each decision and each label once: the reference's, or those from a position on."""
-        parts = []
-        for name, column, blank in (("selection", LABEL, NO_LABEL), ("accuracy", SERVED, 0)):
+        parts: list[Sample] = []
+        for name in ("selection", "accuracy"):
             watch = self.watches[name]
             sample = watch.reference.sample if since is None else watch.recent().sample
-            sample = sample[np.flatnonzero(sample.marks[:, POSITION] >= (since or 0))]
-            sample.marks[:, column] = blank
-            parts.append(sample)
-        return parts[0] + parts[1]
+            wanted = sample.marks[:, POSITION] >= (since or 0)
+            if parts:  # a label that came with its decision is there already
+                wanted &= sample.marks[:, SERVED] == 0
+            parts.append(sample[np.flatnonzero(wanted)])
+        return parts[0] + parts[1] if len(parts[1]) else parts[0]

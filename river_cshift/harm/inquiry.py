@@ -29,7 +29,8 @@ _SEARCHES = ((750, 25), (2_000, 1_000), (8_000, 8_000), (HISTORY, HISTORY))
 _WITH_REFERENCE = 4_000  # in windows this long, the expectation's own flaws would look like harm
 _WORTH_TESTING = 17.0
 _MAX_CONTRASTS = 2
-_WHOLE, _BOXES, _BALLS = 0.2, 0.6, 0.2  # shares of the false-alarm rate
+_CLEAR_CUT = 0.4
+_WHOLE, _BOXES, _BALLS = 0.1, 0.7, 0.2  # shares of the false-alarm rate
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ class Finding:
 class Inquiry:
     """One look at one watch."""
 
-    def __init__(self, watch: Watch, space: Space, atlas: Atlas, n_groups: int) -> None:
+    def __init__(
+        self, watch: Watch, decisions: Watch, space: Space, atlas: Atlas, n_groups: int
+    ) -> None:
+        self.decisions = decisions
         self.watch, self.space, self.atlas, self.n_groups = watch, space, atlas, n_groups
         # Two groups make one comparison.
         self.groups = np.arange(1, 2 if n_groups == 3 else n_groups)
@@ -142,20 +146,31 @@ class Inquiry:
     def _test(
         self, shape: Box | Ball, was: Array, inside: Array, group: int, price: float
     ) -> Finding:
-        watch, recent = self.watch, self.watch.recent()
-        past, sums = (
-            watch.reference.total(self.n_groups, was),
-            recent.sums(self.n_groups, LENGTHS, inside),
-        )
-        result = stats.strongest(past, sums, np.array([group]), watch.contrast, True)
+        watch, recent, groups = self.watch, self.watch.recent(), np.array([group])
+
+        def sums_of(was: Array, inside: Array) -> tuple[Array, Array]:
+            past = watch.reference.total(self.n_groups, was)
+            return past, recent.sums(self.n_groups, LENGTHS, inside)
+
+        past, sums = sums_of(was, inside)
+        result = stats.strongest(past, sums, groups, watch.contrast, True)
         if watch.contrast:
-            price += math.log(len(self.groups))
-        elif was.sum() < stats.MIN_PAST:
+            return self._finding(shape, result, price + math.log(len(self.groups)), local=True)
+        if was.sum() < stats.MIN_PAST:
             totals = watch.totals(self.n_groups)
             pairs = zip(sums, recent.sums(self.n_groups, LENGTHS), strict=True)
             nats = [stats.new_ground(past, totals, now, whole) for now, whole in pairs]
             result = max(nats), int(np.argmax(nats)), group
-        return self._finding(shape, result, price, local=True)
+        else:  # mistakes say most where decisions are clear-cut, which is told without labels
+            clear = self._clear_cut(watch.reference, was), self._clear_cut(recent, inside)
+            result = max(result, stats.strongest(*sums_of(*clear), groups, False, True))
+        return self._finding(shape, result, price + math.log(2), local=True)
+
+    def _clear_cut(self, rows: Evidence, inside: Array) -> Array:
+        chance = self.decisions.assess(rows.sample[np.flatnonzero(inside)]).expected
+        clear = inside.copy()
+        clear[inside] = np.abs(chance - 0.5) > _CLEAR_CUT
+        return clear
 
     def _finding(self, shape: Box | Ball, result: Any, price: float, local: bool) -> Finding:
         nats, window, group = result

@@ -15,7 +15,8 @@ from .shapes import Ball, Box
 from .watch import Evidence
 
 _MAX_REGIONS = 3
-_BALL_COST = 10.0  # a free centre fits noise as well as a few conditions do
+_WIDESPREAD = 0.7  # a region with this share of the rows is reported as all of them
+_BALL_COST = 14.0  # a free centre fits noise as well as a few conditions do
 
 
 def locate(
@@ -37,6 +38,8 @@ def locate(
         shape = _sharpest(shapes, recent.sample.values, gain, variance, rng)
         shape = shape.opened(recent.sample.bins) if isinstance(shape, Box) else shape
         inside = shape.holds(recent.sample.values)
+        if inside.mean() > _WIDESPREAD and not found:
+            return [dataclasses.replace(alarm, shape=Box.everywhere(inquiry.space))]
         if found and 2 * (inside & taken).sum() > inside.sum():
             break
         found.append(dataclasses.replace(best, shape=shape, length=alarm.length))
@@ -66,7 +69,7 @@ def _climb(
     ball: Ball, values: Array, gain: Array, variance: Array, rng: np.random.Generator
 ) -> Ball:
     """Move a ball towards the average of the centres that hold the most gain."""
-    points = ball.space.points(values)
+    points = ball.space.points(values)[:, : len(ball.centre)]
     distances = squared_distances(points, ball.centre[None])[:, 0]
     size = np.count_nonzero(distances <= ball.squared_radius)
     near = np.argsort(distances, kind="stable")[: min(6 * size + 20, 2_000)]

@@ -26,7 +26,10 @@ class Sample:
         return len(self.marks)
 
     def __getitem__(self, rows: slice | Array) -> Sample:
-        return Sample(self.marks[rows], self.values[rows], self.bins[rows], self.rings[rows])
+        if isinstance(rows, slice):
+            return Sample(self.marks[rows], self.values[rows], self.bins[rows], self.rings[rows])
+        index = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Sample(*(array.take(index, axis=0) for array in self))
 
     def __add__(self, other: Sample) -> Sample:
         return Sample(*map(np.concatenate, zip(self, other, strict=True)))

@@ -54,34 +54,36 @@ class Box:
         return inside
 
     def opened(self, bins: Array) -> Box:
-        """The box without the bounds that keep out next to none of these rows."""
-        masks, size = self.masks.copy(), self.holds_bins(bins).sum()
-        for j, feature in enumerate(self.space.features):
-            mask = int(masks[j])
-            if mask >> MISSING or feature.codes is not None:
-                continue
-            for wider in ((mask & -mask) - 1, (1 << feature.n_bins) - (1 << mask.bit_length())):
+        """The box without the conditions and bounds that keep out next to none of these rows."""
+        masks, most = self.masks.copy(), 1.03 * self.holds_bins(bins).sum()
+        for j in np.flatnonzero(masks != ANY):
+            feature, mask = self.space.features[j], int(masks[j])
+            widenings = [ANY]
+            if feature.codes is None and not mask >> MISSING:
+                widenings += [(mask & -mask) - 1, (1 << feature.n_bins) - (1 << mask.bit_length())]
+            for wider in widenings:
                 masks[j] = mask | wider
-                if Box(self.space, masks).holds_bins(bins).sum() <= 1.02 * size:
+                if Box(self.space, masks).holds_bins(bins).sum() <= most:
                     mask |= wider
-            masks[j] = (
-                ANY if mask == (1 << feature.n_bins) - 1 and MISSING not in bins[:, j] else mask
-            )
+            masks[j] = mask
         return Box(self.space, masks)
 
     @property
     def price(self) -> float:
         """Nats that choosing this box costs: exp(-price) sums to at most 1 over all boxes."""
         conditions = self.conditions
-        price = math.log(3 * math.comb(len(self.masks), len(conditions)))
+        choices = (2 if len(conditions) == 2 else 4) * math.comb(len(self.masks), len(conditions))
+        price = math.log(choices)
         for feature, mask in conditions:
-            n = feature.n_bins
+            n, size = feature.n_bins, mask.bit_count()
             if mask >> MISSING:
-                price += math.log(10)
-            elif feature.codes is None:
-                price += math.log(n * (n + 1) / 2 / 0.9)
+                price += math.log(20)
+            elif feature.codes is not None:
+                price += math.log(math.comb(n, size) * 2**size / 0.95)
+            elif mask & 0b11 or mask >> n - 2:  # open to one end
+                price += math.log(4 * n / 0.6)
             else:
-                price += math.log(math.comb(n, mask.bit_count()) * 2 ** mask.bit_count() / 0.9)
+                price += math.log(math.comb(n - 3, 2) / 0.35)
         return price
 
 

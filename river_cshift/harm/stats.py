@@ -18,6 +18,7 @@ TOTAL, HITS, SQUARES, EXPECTED = range(4)
 
 MIN_LOCAL_EFFECT = 0.05  # a smaller change in one region is not called harm
 MIN_UNEXPLAINED = 0.6  # of a local change, the share that a new mix of rows must not explain
+_LENIENCE = 4.0  # nats; the exact test pays for the search, so the check beside it pays less
 MIN_PAST = 10  # a region with fewer reference rows is new ground
 
 
@@ -114,20 +115,22 @@ def _wider_gap(past: Array, now: Array, group: int, local: bool) -> float:
     m1, rest1, rest_expected1 = pooled(now, group, True)
     if min(n0, m0, n1, m1) < 1:
         return 0.0
-    wider = abs(rate1 - rest1) - abs(rate0 - rest0)
     explained = (expected1 - rest_expected1) - (expected0 - rest_expected0)
     if rate1 < rest1:
         rate0, rest0, rate1, rest1 = 1 - rate0, 1 - rest0, 1 - rate1, 1 - rest1
         explained = -explained
-    if wider <= 0 or (local and wider - explained < max(MIN_UNEXPLAINED * wider, MIN_LOCAL_EFFECT)):
+    change = (rate1 - rest1) - (rate0 - rest0)
+    if rate1 - rest1 <= abs(rate0 - rest0):
+        return 0.0
+    if local and change - explained < max(MIN_UNEXPLAINED * change, MIN_LOCAL_EFFECT):
         return 0.0
     # Exact: the group's rate rose or the others' fell, joined by Fisher's method.
     both = fisher(n1 * rate1, n1, n0 * rate0, n0)
     both += fisher(m1 * (1 - rest1), m1, m0 * (1 - rest0), m0)
-    # Approximate, and only ever lowers the evidence: the gap itself is wider.
-    z = wider / math.sqrt(level(past, group, True)[1] + level(now, group, True)[1])
+    # Approximate, and only ever lowers the evidence: the gap itself has moved, not both rates alike.
+    z = change / math.sqrt(level(past, group, True)[1] + level(now, group, True)[1])
     widened = -math.log(max(math.erfc(z / math.sqrt(2)) / 2, 1e-300))
-    return min(both - math.log1p(both), widened)
+    return min(both - math.log1p(both), widened + _LENIENCE * local)
 
 
 @kernel

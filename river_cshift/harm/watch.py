@@ -64,7 +64,7 @@ class Watch:
                 self._extend(sample[early])
             sample = sample[later]
         if len(sample):
-            new = self._assess(sample)
+            new = self.assess(sample)
             self.window.append(*sample, new.outcome, new.expected)
             self.n_seen += len(sample)
             self._absorb()
@@ -99,8 +99,8 @@ class Watch:
         if 4 * len(self.reference.sample) > 5 * self._n_fitted:
             self._fit()
             recent = self.recent()
-            recent.expected[:] = self._assess(recent.sample).expected
-        self.reference = self._assess(self.reference.sample)
+            recent.expected[:] = self.assess(recent.sample).expected
+        self.reference = self.assess(self.reference.sample)
 
     def _fit(self) -> None:
         sample = self.reference.sample
@@ -109,7 +109,7 @@ class Watch:
         self._factors = fit_odds(*self._design(sample), self._outcome(sample), weight)
         self._n_fitted = len(sample)
 
-    def _assess(self, sample: Sample) -> Evidence:
+    def assess(self, sample: Sample) -> Evidence:
         return Evidence(sample, self._outcome(sample), expect(self._factors, *self._design(sample)))
 
     def _outcome(self, sample: Sample) -> Array:

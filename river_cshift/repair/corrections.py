@@ -12,12 +12,11 @@ from ..report.rules import exact_rule
 from ..rows.chunk import FAVOURABLE, LABEL
 from ..rows.counts import Array
 from ..rows.space import Space
-from .overall import Overall
+from .overall import NEEDED, Overall
 from .patches import Patch, Patches
 from .scorer import INTERCEPT, MAX_FOCUS, OVERALL, SLOPE, Scorer
 
 _LABELS_PER_SEARCH, _ROWS_PER_SEARCH = 20, 500
-_MOVED = 6.0  # standard errors by which a feature's mean must move to loosen the correction
 
 
 class Corrections:
@@ -27,25 +26,20 @@ class Corrections:
         self.space, self.scorer = space, Scorer(space)
         self.overall, self.patches = Overall(self.scorer), Patches(space)
         self.harmful: Box | None = None
-        self._usual = space.points(np.full((1, len(space.names)), np.nan))[0]
         self._new_labels = self._new_rows = 0
 
     @property
-    def in_use(self) -> bool:
-        return self.overall.in_use or bool(self.patches.patches)
+    def gain(self) -> float:
+        """A cautious figure for the accuracy that the overall correction adds."""
+        return (self.overall.lead - NEEDED) * self.overall.in_use
 
-    def observe(self, values: Array) -> None:
-        """Let time pass. A change in the rows comes before the labels that show its harm."""
-        self.overall.age(len(values))
-        self._new_rows += len(values)
-        mean = self.space.points(values).mean(axis=0)
-        change = np.square(mean - self._usual)
-        if change.max(initial=0) * len(values) > _MOVED**2:
-            self.overall.loosen(min(float(change.sum()), 1.0))
-            self._usual = mean
-        self._usual += 0.2 * (mean - self._usual)
+    def age(self, n_rows: int) -> None:
+        self.overall.age(n_rows)
+        self._new_rows += n_rows
 
-    def learn(self, values: Array, log_odds: Array, marks: Array, weight: Array, local: bool) -> None:
+    def learn(
+        self, values: Array, log_odds: Array, marks: Array, weight: Array, local: bool
+    ) -> None:
         """Learn labelled rows. Those inside a patch do not bend the overall correction."""
         positive, bins = (marks[:, LABEL] == FAVOURABLE).astype(float), self.space.bins(values)
         terms = self.scorer.rescore(values, log_odds)[0]
@@ -73,7 +67,7 @@ class Corrections:
                 row,
                 kind,
                 f"the overall correction {verb}",
-                {"log_loss_saved": round(overall.lead, 2)},
+                {"brier_score_saved": round(overall.lead, 4)},
                 {"in_use": was_in_use},
                 {"in_use": overall.in_use},
             )
@@ -97,10 +91,13 @@ class Corrections:
             mean, owners = self.overall.mean, self.scorer.owners
             sizes = np.bincount(owners[2:], mean[2:] ** 2, len(self.space.names))
             largest = [str(self.space.names[j]) for j in np.argsort(-sizes, kind="stable")[:3]]
-            terms = f", plus terms mainly for {', '.join(largest)}" if largest else ""
-            lines.append(f"Overall correction: {_line(1 + mean[SLOPE], mean[INTERCEPT])}{terms}.")
+            terms = f" mainly by {', '.join(largest)}" if largest else ""
+            lines.append(f"Scores are adjusted{terms} ({_line(1 + mean[SLOPE], mean[INTERCEPT])}).")
         for patch in self.patches.patches:
-            lines.append(f"Patch where {exact_rule(patch.box)}: {_line(patch.slope, patch.offset)}.")
+            lines.append(
+                f"Where {exact_rule(patch.box)}, a patch raises accuracy on recent labels from "
+                f"{patch.before:.0%} to {patch.after:.0%} ({_line(patch.slope, patch.offset)})."
+            )
         return lines
 
 

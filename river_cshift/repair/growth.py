@@ -27,6 +27,9 @@ class Growth:
     def __init__(self, warm_up: int) -> None:
         self.growing = True
         self._n, self._ends_at, self._flat = 0, max(warm_up, _SHORTEST), 0
+        while self._ends_at >= 4 * _COMPARED:
+            self._ends_at //= 2
+        self._warm_up, self._hope = warm_up, 0.0
         self._copy: Any = None
         self._changes: list[tuple[float, float, int]] = []
 
@@ -38,7 +41,9 @@ class Growth:
         if left < min(self._ends_at / 4, _COMPARED):
             y = judge.for_model(y)
             now, positive = _brier(judged.raw, y), y == judge.favourable
-            own, corrected = (1 / (1 + math.exp(min(-s, 30))) for s in (judged.log_odds, judged.score))
+            own, corrected = (
+                1 / (1 + math.exp(min(-s, 30))) for s in (judged.log_odds, judged.score)
+            )
             self._changes.append(
                 (
                     _brier(predict(self._copy, judged.shown, {}), y) - now,
@@ -52,11 +57,11 @@ class Growth:
         changes = np.array(self._changes)
         gain, *leads = changes.mean(axis=0)
         error = changes[:, 0].std() / math.sqrt(len(changes))
-        flat = gain + error - max(min(leads[0], leads[1] + 0.005), 0) / 2 < _WORTHWHILE
-        import os
-        if os.environ.get("V"): print(self._n, round(gain,4), round(error,4), np.round(leads,4), flat)
+        net = gain + error - max(min(leads[0], leads[1] + 0.005), 0) / 2
+        self._hope = max(net, self._hope / 4)  # trees gain in bursts
+        flat = self._hope < _WORTHWHILE
         self._flat = self._flat + 1 if flat else 0
-        self.growing = self._flat < (1 if self._n >= _MATURE else 2)
+        self.growing = self._flat < (1 if self._n >= _MATURE else 2) or 2 * self._n <= self._warm_up
         self._ends_at *= 2
         self._copy, self._changes = copy.deepcopy(judge.model) if self.growing else None, []
         return True

@@ -9,7 +9,6 @@ from typing import Any
 from ..rows.chunk import FAVOURABLE, NO_LABEL
 from ..rows.classes import Classes
 from ..rows.values import Row
-from .sampler import doubt
 from .scorer import Scorer, score_packed
 from .teacher import predict
 
@@ -29,7 +28,7 @@ class Judgement:
     score: float
     tilted: float
     in_focus: bool
-    doubt: float
+    margin: float
     rival: Any
     favoured: bool
 
@@ -68,10 +67,23 @@ class Judge:
         else:
             packed = scorer.space.pack(row)
             score, tilted, in_focus = score_packed(packed, log_odds, scorer.layout, scorer.weights)
-        favoured = tilted > 0 if tilted else max(raw, key=raw.__getitem__, default=None) == favourable
+        favoured = (
+            tilted > 0 if tilted else max(raw, key=raw.__getitem__, default=None) == favourable
+        )
         margin = score if second <= p else math.log(other / second)
         return Judgement(
-            row, shown, numeric, raw, packed, log_odds, score, tilted, in_focus, doubt(margin), rival, favoured
+            row,
+            shown,
+            numeric,
+            raw,
+            packed,
+            log_odds,
+            score,
+            tilted,
+            in_focus,
+            margin,
+            rival,
+            favoured,
         )
 
     def decision(self, judged: Judgement) -> Any:
@@ -92,7 +104,9 @@ class Judge:
     def probabilities(self, judged: Judgement) -> dict[Any, float]:
         raw, favourable, labels = judged.raw, self.classes.favourable, self.classes.labels
         if not raw:  # lessons are still queued
-            known = [self._unfavourable(), favourable] if self.binary and labels else labels.values()
+            known = (
+                [self._unfavourable(), favourable] if self.binary and labels else labels.values()
+            )
             return {y: float(y == self.decision(judged)) for y in known}
         p = raw.get(self.favourable, 0.0)
         if self.binary:

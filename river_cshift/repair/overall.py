@@ -1,7 +1,7 @@
 """The overall correction: a Bayesian logistic fit of an offset to the model's log-odds.
 
 It is a Kalman filter, so each label is used once and in full. Its belief fades with time, and
-loosens at once when the rows or the labels surprise it.
+loosens at once when an alarm is raised or the labels surprise it.
 """
 
 from __future__ import annotations
@@ -14,14 +14,13 @@ from .._kernel import kernel
 from ..rows.counts import Array
 from .scorer import SLOPE, Scorer
 
-import os
-_E = lambda k, v: float(os.environ.get(k, v))
 # Standard deviations for the intercept, the slope, a linear term and a step.
-_PRIOR = (1.0, 0.4, _E("PL", 0.3), _E("PS", 0.3))
-_SHOCK = (0.5, 0.1, _E("SL", 0.1), _E("SS", 0.05))
-_FADING = _E("FADE", 1e6)  # rows
+_PRIOR = (1.0, 0.4, 0.3, 0.3)
+_SHOCK = (0.5, 0.1, 0.1, 0.12)
+_FADING = 500_000  # rows
 _SURPRISE = 3.5
-_NEEDED = 3.0  # nats by which it must beat the model to be used, and lose to be retired
+NEEDED = 0.003  # lead at which it is put to use; it is retired when it has none
+_DOUBT = 200  # labels that count as showing no lead
 
 
 class Overall:
@@ -29,23 +28,25 @@ class Overall:
         kinds = np.minimum(np.arange(len(scorer.owners)), 2)
         kinds[scorer.n_linear :] = 3
         # Many features share the doubt that ten would have.
-        crowd = np.where(kinds > 1, min(1, 10 / max(len(scorer.layout), 1)) ** _E("CR", .5), 1)
+        crowd = np.where(kinds > 1, min(1, 10 / max(len(scorer.layout), 1)) ** 0.5, 1)
         self._prior = np.square(_PRIOR)[kinds] * crowd
         self._shock = np.square(_SHOCK)[kinds] * crowd
         self.mean, self._covariance = np.zeros(len(kinds)), np.diag(self._prior)
         self.in_use = False
-        # Running sums: the lead in log-loss, and two score tests with their variances.
-        self._sums = np.zeros(5)
+        # Running sums: the lead, two score tests with their variances, weight, and labels.
+        self._sums = np.zeros(7)
 
     @property
     def lead(self) -> float:
-        """By how many nats it has lately predicted labels better than the bare model."""
-        return float(self._sums[0])
+        """By how much its Brier score has lately been better than the bare model's."""
+        return float(self._sums[0] / (self._sums[5] + _DOUBT))
 
     def learn(self, terms: Array, positive: Array, weight: Array) -> Array:
         """Learn rows in order, and return the score that each had just before."""
-        scores = _filter(self.mean, self._covariance, self._shock, self._sums, terms, positive, weight)
-        self.in_use = self.lead > (-_NEEDED if self.in_use else _NEEDED)
+        scores = _filter(
+            self.mean, self._covariance, self._shock, self._sums, terms, positive, weight
+        )
+        self.in_use = self.lead > (0 if self.in_use else NEEDED)
         return scores
 
     def age(self, n_rows: int) -> None:
@@ -54,13 +55,13 @@ class Overall:
         self._covariance *= kept**2
         self._covariance.flat[:: len(self.mean) + 1] += (1 - kept**2) * self._prior
 
-    def loosen(self, strength: float = 1.0) -> None:
-        self._covariance.flat[:: len(self.mean) + 1] += strength * self._shock
+    def loosen(self) -> None:
+        self._covariance.flat[:: len(self.mean) + 1] += self._shock
 
 
 @kernel
 def _loss(score: float, y: float) -> float:
-    return math.log1p(math.exp(min(score if y == 0 else -score, 30.0)))
+    return (y - 1 / (1 + math.exp(min(-score, 30.0)))) ** 2
 
 
 @kernel
@@ -97,7 +98,11 @@ def _filter(
             for b in range(size):
                 covariance[a, b] -= factor * gain[b]
 
-        sums[0] = 0.999 * sums[0] + w * (_loss(terms[i, SLOPE], y) - _loss(score, y))
+        # A young model soon outgrows its early mistakes, so these are soon forgotten.
+        sums[6] += 1
+        kept = min(1 - 4 / (sums[6] + 4), 0.999)
+        sums[0] = kept * sums[0] + w * (_loss(terms[i, SLOPE], y) - _loss(score, y))
+        sums[5] = kept * sums[5] + w
         for k, lever in ((1, 1.0), (3, min(max(score, -2.0), 2.0))):
             sums[k] = 0.99 * sums[k] + w * lever * (y - p)
             sums[k + 1] = 0.98 * sums[k + 1] + (w * lever) ** 2 * p * (1 - p)

@@ -17,10 +17,9 @@ from ..harm.shapes import Box
 from ..rows.counts import Array
 from ..rows.space import MISSING, Space
 from .scorer import MAX_PATCHES
-from .overall import _E
 
 _WINDOWS = (150, 450, 1_350)
-_SUSPECT, _PROVEN, _KEPT = _E("SUS", 9.0), _E("PRO", 26.0), 18.0  # scores of the search
+_SUSPECT, _PROVEN, _KEPT = 9.0, 26.0, 18.0  # scores of the search
 _LATEST = 25  # labels in a patch that can retire it
 _RETIRE = 5.0  # nats
 

@@ -8,11 +8,10 @@ import random
 import numpy as np
 
 from ..rows.counts import Array
-from .overall import _E
 
-AUDIT = _E("AUD", 0.3)  # of the budget, spent evenly, so that every row has a chance
-_FOCUS = _E("FOC", 0.3)
-_WIDTH = _E("WID", 1.0)
+AUDIT = 0.3  # of the budget, spent evenly, so that every row has a chance
+_FOCUS = 0.3
+_WIDTH = 2.5
 _RESERVE = 5.0  # labels held back, so that the hard limit seldom has to refuse one
 _MAX_CREDIT = 50.0
 
@@ -22,36 +21,32 @@ class Sampler:
 
     def __init__(self, budget: float, rng: random.Random) -> None:
         self.budget, self.rng = budget, rng
-        self.n_offered = self.n_picked = 0
         self._credit = 0.0
         self._even, self._unsure, self._focused = budget, 0.0, 0.0
 
-    def pick(self, doubt: float, in_focus: bool) -> float:
-        """The row's chance of being picked if it is picked, and otherwise 0."""
-        self.n_offered += 1
+    def pick(self, margin: float, in_focus: bool) -> float:
+        """The row's chance of being picked if it is picked, and otherwise 0.
+
+        `margin` is the log-odds between its two likeliest labels.
+        """
+        doubt = math.exp(-margin * margin / _WIDTH)
         self._credit += self.budget
         chance = self._even + self._unsure * doubt + self._focused * in_focus
         if self.rng.random() >= chance or self._credit < 1 + 1e-9 * (self.budget < 1):
             return 0.0
         self._credit -= 1
-        self.n_picked += 1
         return min(chance, 1.0)
 
-    def tune(self, doubt: Array, in_focus: Array) -> None:
+    def tune(self, margin: Array, in_focus: Array) -> None:
         """Set the chances so that rows like these would use up the budget."""
         self._credit = min(self._credit, _MAX_CREDIT)
         rate = max(self.budget + (self._credit - _RESERVE) / 500, self.budget / 2)
         if self.budget == 1:
             return
-        focus = _FOCUS * in_focus.any()
+        doubt, focus = np.exp(-margin * margin / _WIDTH), _FOCUS * in_focus.any()
         self._focused = min(focus * rate / (in_focus.mean() or 1), 1.0)
         self._even = rate * max(AUDIT, self.budget)
         left = max(rate - self._even - self._focused * in_focus.mean(), 0.0)
         self._unsure = left / max(doubt.mean(), 0.01)
         spent = np.minimum(self._even + self._unsure * doubt + self._focused * in_focus, 1).mean()
         self._even += max(rate - spent, 0.0)
-
-
-def doubt(margin: float) -> float:
-    """From 1 on the boundary towards 0 far from it, given the log-odds of the top two labels."""
-    return math.exp(-margin * margin / _WIDTH)

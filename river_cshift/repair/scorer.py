@@ -77,7 +77,10 @@ def _score(
     inside = (1 << n_patches + n_focus) - 1
     for j in range(len(values)):
         b = bin_of(values[j], layout, j, layout[j, _CATEGORICAL] > 0)
-        linear = int(layout[j, _LINEAR]), standardise(values[j], layout[j, _MEAN], layout[j, _SCALE])
+        linear = (
+            int(layout[j, _LINEAR]),
+            standardise(values[j], layout[j, _MEAN], layout[j, _SCALE]),
+        )
         step = int(layout[j, _STEPS] + min(b, layout[j, _N_BINS])) if layout[j, _STEPS] > 0 else -1
         for t, term in (linear, (step, 1.0)):
             if t >= 0:
@@ -99,7 +102,9 @@ def score_packed(
 ) -> tuple[float, float, bool]:
     """A packed row's score before and after the tilt, and whether it is in a focus box."""
     terms = np.empty(weights.shape[1], np.float32)
-    score, tilt, in_focus = _score(np.frombuffer(packed, np.float64), log_odds, layout, weights, terms)
+    score, tilt, in_focus = _score(
+        np.frombuffer(packed, np.float64), log_odds, layout, weights, terms
+    )
     # The tilt moves the threshold on the probability, which is what costs least accuracy.
     tilt = min(max(tilt, -0.499), 0.499)
     return score, score + math.log((0.5 + tilt) / (0.5 - tilt)) if tilt else score, in_focus

@@ -14,7 +14,7 @@ from ..rows.chunk import FAVOURABLE, GROUP, LABEL, N_MARKS, NO_LABEL, SERVED, WE
 from ..rows.counts import Array
 from ..rows.intake import Intake
 from ..rows.space import Space
-from ..rows.table import Table
+from ..rows.table import Table, floats
 from ..rows.values import Row
 from ..settings import Repair
 from .corrections import Corrections
@@ -26,7 +26,7 @@ from .tilt import Tilt
 from .weights import RunningWeights
 
 # After its marks, a row of the log has these.
-_LOG_ODDS, _DOUBT, _IN_FOCUS, _LEARNED = range(N_MARKS, N_MARKS + 4)
+_LOG_ODDS, _MARGIN, _IN_FOCUS, _LEARNED = range(N_MARKS, N_MARKS + 4)
 _MAX_FEATURES = 128
 _FIRST_FIT, _LAST_FIT = 1_000, 4_000  # rows on which the corrections' bins are fixed
 _SHORTEST_TRIAL, _LONGEST_TRIAL = 2_000, 10_000
@@ -65,14 +65,15 @@ class Repairer:
         self._rows: list[Row] = []
         self._early: list[Array] | None = [] if self.corrects else None
         self._fitted_on = self._focus_ends = 0
-        self._recent: deque[tuple[Row, Row]] = deque(maxlen=1_000)
+        self._recent: deque[Row] = deque(maxlen=2_000)  # each row, then what regions see of it
 
     def log(self, judged: Judgement, seen: Row, marks: tuple[float, ...], learned: float) -> None:
         """Note a decision or a label. `learned` is its weight in the corrections."""
         self._log += marks
-        self._log += (judged.log_odds, judged.doubt, judged.in_focus, learned)
+        self._log += (judged.log_odds, judged.margin, judged.in_focus, learned)
         self._packed.append(judged.packed)
-        self._recent.append((judged.row, seen))
+        self._recent.append(judged.row)
+        self._recent.append(seen)
         self.n_logged += 1
         if self._early is not None:
             self._rows.append(judged.row)
@@ -116,19 +117,21 @@ class Repairer:
         """Bring the weights, the corrections, the guard and the sampler up to date."""
         if not self.n_logged:
             return
-        log, row = np.array(self._log).reshape(self.n_logged, -1), self.intake.n_rows
+        log, row = floats(self._log).reshape(self.n_logged, -1), self.intake.n_rows
         packed, self._log, self._packed, self.n_logged = self._packed, [], [], 0
         served, labelled = log[:, SERVED] > 0, log[log[:, LABEL] != NO_LABEL]
         cells = labelled[:, [GROUP, LABEL]].astype(int)
         self.weights.update(*cells.T, labelled[:, WEIGHT], np.count_nonzero(served))
         if served.any():
-            self.sampler.tune(log[served, _DOUBT], log[served, _IN_FOCUS])
+            self.sampler.tune(log[served, _MARGIN], log[served, _IN_FOCUS])
         if not self.corrects:
             return
         was_in_use = self.corrections is not None and self.corrections.overall.in_use
         if not self._refit(log):
             assert self.corrections is not None
-            values = np.frombuffer(bytearray().join(packed)).reshape(len(log), -1 if packed[0] else 0)
+            values = np.frombuffer(bytearray().join(packed)).reshape(
+                len(log), -1 if packed[0] else 0
+            )
             self._absorb(values, log, len(log))
         assert self.corrections is not None
         if row >= self._focus_ends:
@@ -137,10 +140,12 @@ class Repairer:
             self._guard(row)
         self.corrections.install(self.events, row, was_in_use)
         if self.tilt is not None:
-            self.tilt.update(self.corrections.scorer, self.corrections.in_use, self.events, row)
+            self.tilt.update(self.corrections.scorer, self.corrections.gain, self.events, row)
         self.judge.scorer = self.corrections.scorer
         if self.repair.guard and row >= self.warm_up and self.trial is None:
-            self.trial = Trial((self.judge, self.corrections.overall), row, keep=self.intake.classes)
+            self.trial = Trial(
+                (self.judge, self.corrections.overall), row, keep=self.intake.classes
+            )
 
     def on_alarm(self, findings: list[Finding]) -> None:
         """Learn faster, and draw labels to where the harm is."""
@@ -150,7 +155,7 @@ class Repairer:
         self.corrections.overall.loosen()
         if self.trial is not None:
             self.trial.after_alarm = True
-        rows, seen = (Table.from_rows(part) for part in zip(*self._recent, strict=True))
+        rows, seen = (Table.from_rows(list(self._recent)[k::2]) for k in (0, 1))
         shape = findings[0].shape
         inside = shape.holds(shape.space.encode(seen))
         self.corrections.point_to(self.corrections.space.encode(rows), inside)
@@ -182,8 +187,7 @@ class Repairer:
     def _absorb(self, values: Array, log: Array, n_new: int) -> None:
         assert self.corrections is not None
         log_odds, learned = np.ascontiguousarray(log[:, _LOG_ODDS]), log[:, _LEARNED] > 0
-        if (served := log[:, SERVED] > 0).any():
-            self.corrections.observe(values[served])
+        self.corrections.age(int(log[:, SERVED].sum()))
         two_classes = max(self.intake.classes.labels, default=0) <= FAVOURABLE
         if not two_classes:
             self.corrections.withdraw()
@@ -202,7 +206,9 @@ class Repairer:
             self.judge, self.corrections.overall = trial.state
             self.teacher.model = self.judge.model
             self.corrections.patches.forget()
-            message = f"the changes since row {trial.row:,} did worse on random rows, and are undone"
+            message = (
+                f"the changes since row {trial.row:,} did worse on random rows, and are undone"
+            )
             self.events.add(row, "rollback", message, *trial.details())
         elif age >= _SHORTEST_TRIAL and (trial.verdict > 0 or trial.after_alarm):
             message = f"the changes since row {trial.row:,} are kept"

@@ -47,7 +47,9 @@ class Teacher:
 
     def __init__(self, model: Any, repair: Repair, rng: random.Random) -> None:
         self.model, self.rng = model, rng
-        self.passes_w = honours_weights(model) if repair.weights == "auto" else repair.weights == "w"
+        self.passes_w = (
+            honours_weights(model) if repair.weights == "auto" else repair.weights == "w"
+        )
         self.in_batches = hasattr(model, "learn_rows")
         self.queue: deque[Lesson] = deque()
         self.memory: deque[Lesson] = deque(maxlen=repair.memory * (repair.strategy == "retrain"))
@@ -98,9 +100,13 @@ class Teacher:
             except Exception as error:
                 self._failures += 1
                 if self._failures < _ATTEMPTS:
-                    error.add_note("The row is recorded, and will be tried again: do not resend it.")
+                    error.add_note(
+                        "The row is recorded, and will be tried again: do not resend it."
+                    )
                     raise
-                error.add_note(f"The wrapped model failed {_ATTEMPTS} times, and skips {size} row(s).")
+                error.add_note(
+                    f"The wrapped model failed {_ATTEMPTS} times, and skips {size} row(s)."
+                )
                 self.n_learned -= size
                 self._advance(size)
                 raise

@@ -17,13 +17,12 @@ from ..harm.sample import Window
 from ..rows.chunk import FAVOURABLE, GROUP, N_MARKS, PREDICTED, WEIGHT, rows_of
 from ..rows.counts import CRITERIA, Array, divide
 from .scorer import TILT, Scorer
-from .overall import _E
 
 _ROWS = 3_000
 _PAYBACK = 1_500  # rows
 _AIM = 0.6  # of the limit, which leaves room for noise
-_AIM_UNLIMITED = _E("AU", 0.75)  # of the model's own gap, likewise
-_PAUSE_UNLIMITED = 1_500  # rows between two solutions
+_AIM_UNLIMITED = 0.75  # of the model's own gap, likewise
+_PAUSE_UNLIMITED = 2_500  # rows between two solutions
 _MIN_ROWS = 30  # of a group, for it to be steered
 _MAX_STEP = 1.0
 _MIN_KEPT = 0.5  # of the approvals, and of the refusals, that the model would make
@@ -76,8 +75,12 @@ class Tilt:
             rate.add(values, log_odds, marks, n_groups, n_new if self.max_gap else 0)
 
     def describe(self) -> list[str]:
-        reason = "keep the model's own gap" if self.max_gap is None else "hold the fairness limit"
-        lines = [f"Tilt: changes {self.flipped:.1%} of decisions to {reason}."] * (self.flipped > 0)
+        reason = (
+            "keep the gap within the model's own"
+            if self.max_gap is None
+            else "hold the fairness limit"
+        )
+        lines = [f"{self.flipped:.1%} of decisions are changed to {reason}."] * (self.flipped > 0)
         if self.max_gap is not None and self.gaps[1] > self.max_gap:
             lines.append(
                 f"The limit of {self.max_gap:g} cannot be met from the features without giving up "
@@ -85,14 +88,17 @@ class Tilt:
             )
         return lines
 
-    def update(self, scorer: Scorer, corrected: bool, events: Events, row: int) -> None:
-        """Install the smallest tilt that meets the aim on the recent rows."""
-        if self.max_gap is None and not corrected:
+    def update(self, scorer: Scorer, gain: float, events: Events, row: int) -> None:
+        """Install the smallest tilt that meets the aim on the recent rows.
+
+        Without a limit, it may cost no more accuracy than the correction's `gain`.
+        """
+        if self.max_gap is None and gain <= 0:
             self.flipped, self._due_at = 0.0, 0
             scorer.set(TILT, 0)
         elif self.max_gap is not None or row >= self._due_at:
             self._due_at = row + _PAUSE_UNLIMITED
-            scorer.set(TILT, self._solve(scorer))
+            scorer.set(TILT, self._solve(scorer, 1.0 if self.max_gap else gain))
         details = {"max_gap": self.max_gap}, {"gap": self.gaps[0]}, {"gap": self.gaps[1]}
         if self.flipped and self.max_gap is not None:
             if self._needed_at is None:
@@ -102,7 +108,7 @@ class Tilt:
             events.add(row, "retire", "decisions no longer need a tilt", *details)
             self._needed_at = None
 
-    def _solve(self, scorer: Scorer) -> Array:
+    def _solve(self, scorer: Scorer, allowance: float) -> Array:
         views = {name: _View(rate, scorer) for name, rate in self.rates.items() if len(rate.rows)}
         steered = [views[name] for name in CRITERIA[self.criterion] if name in views]
         steered = [view for view in steered if len(view.groups) > 1]
@@ -116,7 +122,7 @@ class Tilt:
             view = max(steered, key=lambda v: v.gap)
             if view.gap <= aim * 1.05:
                 break
-            step = everyone.tempered(view.step(aim, everyone))
+            step = everyone.tempered(view.step(aim, everyone), allowance)
             if not step.any():
                 break
             tilt += step
@@ -137,6 +143,7 @@ class _View:
         self.rate = rate
         self.terms, scores = scorer.rescore(values, self.log_odds)
         self.margin, self.untilted = expit(scores) - 0.5, scores > 0
+        self.stakes = 2 * np.abs(self.margin)
         self.group, self.weight = marks[:, GROUP].astype(int), rate.weight(marks)
         sizes = np.bincount(self.group, minlength=len(rate.owed))
         self.groups = np.flatnonzero(sizes >= _MIN_ROWS)
@@ -179,12 +186,13 @@ class _View:
         needed = min(self.gap - aim, 0.95 * closed.max())
         return np.asarray(direction * float(flips_at[order[(closed >= needed).argmax()]] + 1e-6))
 
-    def tempered(self, step: Array) -> Array:
-        """As much of a step as keeps both decisions in use."""
+    def tempered(self, step: Array, allowance: float) -> Array:
+        """As much of a step as keeps both decisions in use, and costs an allowed accuracy."""
         shift, usual = self.terms @ step, self.untilted.mean()
         for part in 0.7 ** np.arange(8):
-            now = (self.margin + part * shift > 0).mean()
-            if now >= _MIN_KEPT * usual and 1 - now >= _MIN_KEPT * (1 - usual):
+            selected = self.margin + part * shift > 0
+            now, cost = selected.mean(), self.stakes @ (selected != self.untilted) / len(shift)
+            if cost <= allowance and _MIN_KEPT * usual <= now <= 1 - _MIN_KEPT * (1 - usual):
                 return np.asarray(step * float(part))
         return np.zeros_like(step)
 

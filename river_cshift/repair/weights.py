@@ -30,11 +30,11 @@ def reweighing(counts: Array, smoothing: float = 0.0) -> Array:
     )
 
 
-def row_weights(group: Array, label: Array) -> Array:
-    """The weight of each row, from its group's and its label's number."""
+def row_weights(group: Array, label: Array, given: Array | float = 1.0) -> Array:
+    """The weight of each row, from its group's and its label's number and any `given` one."""
     counts = np.zeros((group.max(initial=0) + 1, label.max(initial=0) + 1))
-    np.add.at(counts, (group, label), 1)
-    weights: Array = reweighing(counts)[group, label]
+    np.add.at(counts, (group, label), given)
+    weights: Array = given * reweighing(counts)[group, label]
     return weights
 
 

@@ -6,7 +6,6 @@ import base64
 import functools
 import os
 import pathlib
-import re
 import urllib.parse
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -131,13 +130,6 @@ def _low_impacts(report: Report) -> list[_Impact]:
     return sorted(low, key=lambda impact: (impact.status != "below", impact.value))
 
 
-def _limits(report: Report) -> dict[str, float]:
-    """The absolute limits among the settings."""
-    text = " ".join(f"{name}={value}" for name, value in report.settings.items())
-    found = re.findall(r"\b(max_gap|min_ratio)=(\d[\d.e-]*)", text)
-    return {name: float(value) for name, value in found}
-
-
 def _opened(report: Report, n: int) -> list[Alarm]:
     """The alarms to show unfolded: the latest that stand, or else the latest of all."""
     standing = [alarm for alarm in report.alarms if alarm.cleared_at is None]
@@ -209,7 +201,6 @@ def _environment() -> jinja2.Environment:
         "WIDE_GAP": _WIDE_GAP,
         "describe_harm": describe_harm,
         "impact_of": _impact,
-        "limits_of": _limits,
         "low_impacts": _low_impacts,
     }
     return environment

@@ -149,6 +149,7 @@ class Step:
     labels: int
     accuracy: float | None
     gap: float | None
+    _counts: Any = field(default=None, repr=False, compare=False)  # for pooling steps in a plot
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,6 +167,8 @@ class Report:
         What could not be checked, and why.
     rows, warm_up
         The rows seen, and how many of them made the first reference.
+    criterion, limits
+        The fairness criterion, and `max_gap` and `min_ratio` if they are set.
     regions
         All regions of the last chunk, worst first.
     harmful
@@ -199,6 +202,7 @@ class Report:
     rows: int
     warm_up: int
     criterion: str
+    limits: dict[str, float]
     regions: tuple[Region, ...]
     harmful: tuple[Region, ...]
     shifts: tuple[Shift, ...]

@@ -66,6 +66,7 @@ class Reporter:
         verdict, summary, doubts = judge(
             standing, bool(self.alarms), look.warning, self._rows, before, after, self.criterion
         )
+        limits = {"max_gap": self.monitor.harm.max_gap, "min_ratio": self.monitor.harm.min_ratio}
         return Report(
             verdict=verdict,
             summary=summary,
@@ -73,6 +74,7 @@ class Reporter:
             rows=self._rows,
             warm_up=self.timeline.warm_up,
             criterion=self.criterion,
+            limits={name: limit for name, limit in limits.items() if limit is not None},
             regions=regions,
             harmful=alarm.harmful if alarm else (),
             shifts=alarm.shifts if alarm else (),
@@ -132,13 +134,19 @@ class Reporter:
 
     def _steps(self) -> tuple[Step, ...]:
         stride = self.timeline.stride
-        steps = self.timeline.steps[: -(-self._rows // stride)]
+        steps = self.timeline.steps[: -(-self._rows // stride)].copy()
         totals = steps.sum(axis=1)
         accuracy = np.where(
             support(totals, "accuracy") >= MIN_ROWS, rate(totals, "accuracy"), np.nan
         )
         gaps = gap(steps, self.criterion, MIN_COMPARED)
         return tuple(
-            Step(min((k + 1) * stride, self._rows), int(n), known(accuracy[k]), known(gaps[k]))
+            Step(
+                min((k + 1) * stride, self._rows),
+                int(n),
+                known(accuracy[k]),
+                known(gaps[k]),
+                steps[k],
+            )
             for k, n in enumerate(totals[:, LABELS])
         )

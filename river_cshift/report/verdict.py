@@ -54,7 +54,9 @@ def judge(
         summary = last.summary + ("" if last.row == rows else " It has not cleared since.")
         return HARM, summary, (*notes, *([] if comparable else [f"Not checked: {reason}."]))
     if tested < _MIN_TESTED:
-        summary = f"Not enough data: {tested:,} rows after warm-up, and {_MIN_TESTED} are needed."
+        summary = (
+            f"Not enough data: {tested:,} rows since the reference, and {_MIN_TESTED} are needed."
+        )
         return NOT_ENOUGH_DATA, summary, tuple(notes)
     if warning:
         return WARNING, f"Warning at row {rows:,}: signs of harm, too weak for an alarm.", (*notes,)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .chunk import N_MARKS, Chunk
 from .groups import group_of
-from .table import Table
+from .table import Table, floats
 from .values import Row, clean
 
 
@@ -61,6 +61,6 @@ class Buffer:
 
     def _pack(self, keep: Collection[Hashable]) -> None:
         if self.rows:
-            marks = np.array(self.marks, float).reshape(-1, N_MARKS)
+            marks = floats(self.marks).copy().reshape(-1, N_MARKS)
             self._parts.append(Chunk(Table.from_rows(self.rows, keep), marks))
             self.rows, self.marks = [], []

@@ -40,7 +40,8 @@ def count(marks: Array, n_groups: int, index: Array | None = None, size: int = 1
     if index is not None:
         cell += index * n_groups
     predicted, label = marks[:, PREDICTED], marks[:, LABEL]
-    selected, served, known = predicted == FAVOURABLE, marks[:, SERVED] > 0, label != NO_LABEL
+    selected = predicted == FAVOURABLE
+    served, known = (slice(None) if m.all() else m for m in (marks[:, SERVED] > 0, label != NO_LABEL))
     counts = count_decisions(cell[served], size * n_groups, selected[served])
     counts += count_labels(
         cell[known],

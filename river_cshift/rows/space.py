@@ -82,7 +82,7 @@ class Space:
 
     def pack(self, row: Row) -> bytes:
         """One cleaned row's values, in the bytes of what `encode` gives."""
-        values = list(map(row.get, self.names))
+        values = [*map(row.get, self.names)]
         for j, codes in self._coded:
             if values[j] is not None:
                 values[j] = codes.get(values[j], OTHER) if values[j].__hash__ else None

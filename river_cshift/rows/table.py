@@ -38,8 +38,9 @@ class Table:
         names = list(rows[0]) if rows else []
         if 1 < len(names) <= MAX_COLUMNS and sum(map(len, rows)) == len(names) * len(rows):
             try:
-                transposed = zip(*map(operator.itemgetter(*names), rows), strict=True)
-                return cls(dict(zip(names, map(_column, transposed), strict=True)), len(rows))
+                flat = list(itertools.chain.from_iterable(map(operator.itemgetter(*names), rows)))
+                columns = {name: _column(flat[j :: len(names)]) for j, name in enumerate(names)}
+                return cls(columns, len(rows))
             except KeyError:
                 pass
         seen = Counter(itertools.chain.from_iterable(rows))
@@ -102,9 +103,14 @@ def number(value: Any) -> float:
         return np.nan
 
 
+def floats(values: Sequence[Any]) -> Array:
+    """Numbers as a read-only array. Quicker than NumPy, and it does not read "007" as a number."""
+    return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+
+
 def _column(values: Sequence[Any]) -> Array:
-    try:  # unlike NumPy, struct does not read "007" as a number
-        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    try:
+        return floats(values)
     except struct.error:
         pass
     usable = (

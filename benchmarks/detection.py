@@ -1,0 +1,255 @@
+"""How often and how soon detectors alarm on a frozen model's decisions."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from river import drift
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
+
+from river_cshift import CShiftDetector, Harm, datasets
+
+from . import streams
+from .baselines import DDLA
+from .harness import Bench, Cell
+
+TRAIN, REFERENCE, SERVED, BATCH = 5_000, 5_000, 20_000, 1_000
+OURS = "C-SHIFT"
+RIVER = {
+    "ADWIN": drift.ADWIN,
+    "DDM": drift.binary.DDM,
+    "HDDM-A": drift.binary.HDDMA,
+    "HDDM-W": drift.binary.HDDMW,
+    "PageHinkley": drift.PageHinkley,
+}
+QUIET = ("steady, by sex", "steady, by sex × race", "harmless covariate shift")
+HARMFUL = ("labels flip in a box", "labels flip in a ball", "decisions follow the group")
+# Each detector's own dial, from cautious to eager.
+DIALS = {OURS: (1e-4, 0.05, 1.0), "ADWIN": (1e-5, 0.1, 0.9), "PageHinkley": (200, 100, 25)}
+
+
+@dataclass
+class Log:
+    """A frozen model's decisions. From row `change` on, something happens to the rows `inside`."""
+
+    X: pd.DataFrame
+    numeric: np.ndarray
+    y: np.ndarray
+    decision: np.ndarray
+    sensitive: Any
+    change: int = REFERENCE
+    inside: np.ndarray | None = None
+    labelled: bool = True
+
+
+def decide(rows: streams.Rows, name: str) -> Log:
+    """Fit a logistic regression that is blind to sex and race, and log it on the other rows."""
+    X, y = pd.DataFrame([x for x, _ in rows]), np.array([y for _, y in rows])
+    sensitive = streams.sensitive_of(name)
+    blind = X.drop(columns=[sensitive, streams.RACE.get(name, "RAC1P")], errors="ignore")
+    numeric = scale(np.nan_to_num(pd.get_dummies(blind).to_numpy(float)))
+    decision = LogisticRegression(max_iter=500).fit(numeric[:TRAIN], y[:TRAIN]).predict(numeric)
+    return Log(X[TRAIN:], numeric[TRAIN:], y[TRAIN:], decision[TRAIN:], sensitive)
+
+
+def plant(scenario: str, name: str, seed: int, data: Path) -> Log:
+    rng = np.random.default_rng(seed)
+    harmless = scenario == "harmless covariate shift"
+    rows = streams.shuffled(name, data, seed, None if harmless else TRAIN + REFERENCE + SERVED)
+    log, hidden = decide(rows, name), (streams.sensitive_of(name), streams.RACE.get(name, "RAC1P"))
+    group = (log.X[hidden[0]] == log.X[hidden[0]].iloc[0]).to_numpy()
+    if scenario == "steady, by sex × race":
+        log.sensitive = hidden
+    elif harmless:
+        order = np.r_[:REFERENCE, _harmless_rows(log, group, rng)]
+        log = Log(
+            log.X.iloc[order], log.numeric[order], log.y[order], log.decision[order], hidden[0]
+        )
+    elif scenario in HARMFUL:
+        unfair = scenario == "decisions follow the group"
+        draw = datasets.random_ball if "ball" in scenario or (unfair and seed % 4 > 1) else None
+        share = (0.11, 0.13) if unfair else (0.04, 0.06)
+        region = (draw or datasets.random_box)(rows[:TRAIN], share, exclude=hidden, seed=seed)
+        log.inside = np.array([region.contains(x) for x, _ in rows[TRAIN:]])
+        log.change = REFERENCE + int(rng.integers(1_000, 3_000))
+        hit = log.inside & (np.arange(len(log.y)) >= log.change)
+        if unfair:
+            right = log.y == log.decision
+            log.decision = np.where(hit & (rng.random(len(hit)) < 0.6), group, log.decision)
+            log.y, log.labelled = log.decision == right, False
+        else:
+            log.y = log.y ^ hit
+    return log
+
+
+def _harmless_rows(log: Log, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Tilt the rows along a random direction, so that neither accuracy nor parity is worse."""
+
+    def harm(w: np.ndarray) -> np.ndarray:
+        rates = [np.average(log.decision[g], weights=w[g]) for g in (group, ~group)]
+        return np.array([np.average(log.y != log.decision, weights=w), abs(rates[0] - rates[1])])
+
+    while True:
+        direction = log.numeric[:, rng.choice(log.numeric.shape[1], 2)] @ rng.normal(size=2)
+        weight = np.exp(0.6 * np.clip(direction / (direction.std() or 1), -2, 2))
+        if (
+            weight.std() > 0.4 * weight.mean()
+            and (harm(weight) <= harm(np.ones(len(weight)))).all()
+        ):
+            later = weight[REFERENCE:]
+            return REFERENCE + rng.choice(len(later), SERVED, p=later / later.sum())
+
+
+def watch(log: Log, detector: CShiftDetector) -> tuple[list[int], float]:
+    """The rows at which it alarms, and the overlap of the first alarm after the change."""
+    overlap = np.nan
+    alarms: list[int] = []
+    for start in range(0, len(log.y), BATCH):
+        rows = slice(start, start + BATCH)
+        detector.update_many(log.X[rows], log.y[rows] if log.labelled else None, log.decision[rows])
+        if not detector.drift_detected:
+            continue
+        new = [alarm for alarm in detector.report.alarms if alarm.row > start]
+        alarms += [alarm.row for alarm in new]
+        caught = next((alarm for alarm in new if alarm.row > log.change), None)
+        if caught and log.inside is not None and not detector.published:
+            sample = log.X[:4_000].to_dict("records")
+            named = np.array([any(r.contains(x) for r in caught.harmful) for x in sample])
+            overlap = (named & log.inside[:4_000]).sum() / (named | log.inside[:4_000]).sum()
+        if caught:
+            break
+    return alarms, overlap
+
+
+def river_alarms(log: Log, detector: Any) -> list[int]:
+    alarms = []
+    for row, wrong in enumerate((log.y != log.decision).tolist(), 1):
+        detector.update(wrong)
+        if detector.drift_detected and row > REFERENCE:
+            alarms.append(row)
+    return alarms
+
+
+def ddla_alarms(log: Log, seed: int) -> list[int]:
+    ddla = DDLA(seed).fit(log.numeric[:REFERENCE], (log.y != log.decision)[:REFERENCE])
+    ends = range(REFERENCE + BATCH, len(log.y) + 1, BATCH)
+    return [end for end in ends if ddla.is_harmful(log.numeric[end - BATCH : end])]
+
+
+def compare(scenario: str, source: str, seed: int, data: Path) -> list[dict[str, Any]]:
+    log = plant(scenario, streams.STATES[seed % 10] if source == "ACS" else source, seed, data)
+
+    def ours(**settings: Any) -> tuple[list[int], float]:
+        return watch(log, CShiftDetector(log.sensitive, warm_up=REFERENCE, seed=seed, **settings))
+
+    runs = {(OURS, ""): ours(), ("published", ""): ours(published=True, chunk_size=BATCH)}
+    runs |= {(name, ""): (river_alarms(log, new()), np.nan) for name, new in RIVER.items()}
+    runs["DDLA", ""] = ddla_alarms(log, seed), np.nan
+    if scenario in (QUIET[0], HARMFUL[0]):
+        for rate in DIALS[OURS][::2]:
+            runs[OURS, str(rate)] = ours(harm=Harm(false_alarm_rate=rate))
+        for name, argument in (("ADWIN", "delta"), ("PageHinkley", "threshold")):
+            for dial in DIALS[name]:
+                runs[name, str(dial)] = river_alarms(log, RIVER[name](**{argument: dial})), np.nan
+    return [
+        {
+            "detector": name,
+            "dial": dial,
+            "delay": next((row - log.change for row in alarms if row > log.change), None),
+            "overlap": overlap,
+        }
+        for (name, dial), (alarms, overlap) in runs.items()
+    ]
+
+
+def real_shift(stream: str, data: Path) -> list[dict[str, Any]]:
+    name = stream.split()[0]
+    rows = streams.shift(stream, data, 0) if "→" in stream else streams.load(stream, data)
+    log = decide(rows, name)
+    detector, events = CShiftDetector(log.sensitive, warm_up=REFERENCE, seed=0), []
+    detector.subscribe(events.append)
+    detector.update_many(log.X, log.y, log.decision)
+    adwin = [row + TRAIN for row in river_alarms(log, drift.ADWIN())]
+    return [
+        {
+            "row": event.row + TRAIN,
+            "finding": event.message,
+            "kinds of shift": ", ".join(s["kind"] for s in event.evidence.get("shifts", ())),
+            "ADWIN": " ".join(map(str, adwin)),
+        }
+        for event in events
+    ]
+
+
+def _median(delay: pd.Series) -> float:
+    """The median delay, counting a miss as never."""
+    return float(np.quantile(delay.fillna(np.inf), 0.5, method="higher"))
+
+
+def _caught(delay: pd.Series) -> str:
+    quartiles = np.quantile(delay.fillna(np.inf), [0.5, 0.25, 0.75], method="higher")
+    middle, low, high = (f"{q:,.0f}" if np.isfinite(q) else "never" for q in quartiles)
+    return f"{delay.notna().mean():.0%}" + (
+        "" if middle == "never" else f", {middle} ({low}–{high})"
+    )
+
+
+def _wide(results: pd.DataFrame, scenarios: tuple[str, ...], summary: Any) -> pd.DataFrame:
+    rows = results[results.scenario.isin(scenarios) & results.dial.isna()]
+    cells = rows.groupby(["scenario", "source", "detector"], sort=False).delay.agg(summary)
+    return cells.unstack(sort=False).reset_index()
+
+
+def trade_off(results: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(10, 3.8))
+    sources = results.groupby("source", sort=False)
+    for ax, (source, runs) in zip(figure.subplots(1, 2, sharey=True), sources, strict=False):
+        for name, own in runs.groupby("detector", sort=False):
+            points = sorted(
+                (
+                    100 * dial[dial.scenario == QUIET[0]].delay.notna().mean(),
+                    -min(_median(dial[dial.scenario == HARMFUL[0]].delay), SERVED),
+                )
+                for _, dial in own.groupby("dial", dropna=False)
+            )
+            ax.plot([x for x, _ in points], [-y for _, y in points], "o-", label=name, alpha=0.8)
+        ax.set(title=source, xlabel="steady runs with a false alarm (%)", yscale="log")
+    figure.axes[0].set_ylabel(f"median delay in rows ({SERVED:,} is never)")
+    figure.axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def main(bench: Bench) -> None:
+    sources = ("Lending",) if bench.quick else ("ACS", "Adult")
+    scenarios = (QUIET[0], HARMFUL[0]) if bench.quick else QUIET + HARMFUL
+    grid = itertools.product(sources, bench.seeds(40), scenarios)
+    results = bench.run(
+        "detection", [Cell(compare, scenario=c, source=s, seed=k) for s, k, c in grid]
+    )
+    bench.table("false-alarms", _wide(results, QUIET, lambda delay: f"{delay.notna().mean():.0%}"))
+    bench.table("delays", _wide(results, HARMFUL, _caught))
+    located = results[(results.detector == OURS) & results.dial.isna()].dropna(subset="overlap")
+    overlap = located.groupby(["scenario", "source"], sort=False).overlap.quantile(
+        [0.5, 0.25, 0.75]
+    )
+    names = {0.5: "median overlap", 0.25: "lower quartile", 0.75: "upper quartile"}
+    bench.table("overlap", overlap.unstack().rename(columns=names).round(2).reset_index())
+    bench.figure("delay", trade_off(results))
+    if not bench.quick:
+        found = bench.run(
+            "real-shifts", [Cell(real_shift, stream=s) for s in ("MO → NJ", "Bank", "NYPD")]
+        )
+        bench.table("real-shifts", found.drop(columns="ADWIN"))
+        adwin = found.groupby("stream", sort=False).ADWIN.first().rename("ADWIN's alarms, by row")
+        bench.table("real-shifts-adwin", adwin.reset_index())
+
+
+if __name__ == "__main__":
+    main(Bench.from_command_line(__doc__))

@@ -1,0 +1,199 @@
+"""Repair from few labels, and under a fairness limit, scored on the decisions really served."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from river_cshift import Harm, Repair, datasets
+
+from . import streams
+from .harness import Bench, Cell, mean_sd, summarise
+from .strategies import serve, strategy
+
+OURS = "active C-SHIFT"
+RIVALS = ("random", "EntropySampler", "DDLA")
+BUDGETS = (0.01, 0.05, 0.2, 1.0)
+SPECS = {"accuracy": ".4f", "gap": ".3f", "odds": ".3f", "labelled": ".1%"}
+NAMES = {"gap": "parity gap", "odds": "equalised odds", "labelled": "labels used"}
+
+
+def _only_warm_up(teacher: Any, lesson: Any) -> None:
+    teacher.n_learned += 1
+    if teacher.n_learned <= teacher.warm_up:
+        teacher.queue.append(lesson)
+
+
+# Each ablation is a setting, or else a part of the repair stage and what stands in for it.
+_STAGE = "river_cshift.repair"
+ABLATIONS: dict[str, Any] = {
+    "nothing": {},
+    "reweighing and tilt": {"repair": Repair(reweigh=False)},
+    "all corrections": {"repair": Repair(corrections=False)},
+    "the guard": {"repair": Repair(guard=False)},
+    "patches": (f"{_STAGE}.patches.Patches.revise", lambda self: ([], [])),
+    "the tilt": (f"{_STAGE}.tilt.Tilt.update", lambda *_: None),
+    "steering to regions": (f"{_STAGE}.sampler._FOCUS", 0.0),
+    "steering to doubt": (f"{_STAGE}.sampler._WIDTH", 1e9),
+    "updates of the model": (f"{_STAGE}.teacher.Teacher.add", _only_warm_up),
+}
+
+
+@functools.lru_cache(maxsize=1)
+def _in_time_order(name: str, data: Path) -> streams.Rows:
+    rows = streams.load(name, data)[: 4_500 if name == "COMPAS" else None]  # see datasets.COMPAS
+    return streams.one_hot(rows, streams.sensitive_of(name))
+
+
+def stream_of(name: str, seed: int, data: Path) -> tuple[streams.Rows, str, int]:
+    """A scenario's rows, its sensitive attribute and its warm-up."""
+    sensitive, warm_up = streams.sensitive_of(name), 10_000
+    if name == "local flip":
+        rows = streams.shuffled(("PA", "NC", "GA")[seed % 3], data, seed, 50_000)
+        draw = datasets.random_ball if seed % 2 else datasets.random_box
+        region = draw(rows[:5_000], exclude=("SEX", "RAC1P"), seed=seed)
+        rows = list(datasets.Drifted(rows, datasets.LocalShift(region), warm_up))
+    elif name == "no drift":
+        rows = streams.shuffled(streams.STATES[seed], data, seed, 30_000)
+    elif name == "Adult":
+        rows, warm_up = streams.shuffled(name, data, seed), 2_500
+    elif name in ("Bank", "COMPAS", "NYPD"):
+        return _in_time_order(name, data), sensitive, {"COMPAS": 1_000}.get(name, 5_000)
+    else:
+        rows = streams.shift(name, data, seed)
+    return streams.one_hot(rows, sensitive), sensitive, warm_up
+
+
+def run(
+    stream: str,
+    name: str,
+    seed: int,
+    data: Path,
+    budget: float = 1.0,
+    model: str = "logistic",
+    delay: int = 0,
+    without: str = "nothing",
+    criterion: str | None = None,
+    **settings: Any,
+) -> dict[str, float]:
+    rows, sensitive, warm_up = stream_of(stream, seed, data)
+    ablation, change = ABLATIONS[without], contextlib.nullcontext()
+    if isinstance(ablation, tuple):
+        change = mock.patch(*ablation)
+    else:
+        settings |= ablation
+    if criterion:
+        settings["harm"] = Harm(criterion)
+    base = streams.new_model(model, seed)
+    learner = strategy(name, base, sensitive, warm_up, seed, budget=budget, **settings)
+    if without == "updates of the model":
+        learner._repairer.teacher.warm_up = warm_up
+    with change:  # Adult is scored from its first row, as the figures it is compared with are
+        return serve(learner, rows, sensitive, 0 if stream == "Adult" else warm_up, delay).scores()
+
+
+def targets(bench: Bench, pairs: tuple[str, ...]) -> None:
+    few = {"budget": 0.05}
+    on_pairs = [("every row reweighed", {}), ("random", few), (OURS, few)]
+    plan = dict.fromkeys(pairs, (*on_pairs, (OURS, few | {"max_gap": 0.02})))
+    if not bench.quick:
+        odds = few | {"max_gap": 0.05, "criterion": "equalized_odds"}
+        plan["MA → IN"] += ((OURS, odds),)
+        plan["local flip"] = (("every row", {}), ("random", few), (OURS, few))
+        plan["no drift"] = (("frozen", {}), ("random", few), (OURS, few))
+        plan["Adult"] = (("every row", {}), ("C-SHIFT", {}), ("C-SHIFT", {"max_gap": 0.01}))
+    cells = [
+        Cell(run, stream=stream, name=name, seed=seed, **settings)
+        for stream, learners in plan.items()
+        for seed in bench.seeds(6)
+        for name, settings in learners
+    ]
+    results = bench.run("labels", cells)
+    limit = results.max_gap.map(lambda gap: f", `max_gap={gap}`" if gap > 0 else "")
+    odds = results.reindex(columns=["criterion"]).criterion.notna()
+    results["strategy"] = results.name + limit + odds.map({True: " on odds", False: ""})
+    table = summarise(results, ["stream", "strategy"], SPECS | {"balanced": ".3f"})
+    worst = results.groupby(["stream", "strategy"], sort=False).gap.max()
+    table.insert(4, "widest gap", worst.map("{:.3f}".format).to_numpy())
+    bench.table("labels", table.rename(columns=NAMES | {"balanced": "balanced accuracy"}))
+
+
+def budgets(bench: Bench) -> None:
+    pair = streams.PAIRS[0]
+    settings = {
+        "logistic": {"stream": pair},
+        "Hoeffding tree": {"stream": pair, "model": "tree"},
+        "ARF": {"stream": pair, "model": "forest"},
+        "labels 1,000 rows late": {"stream": pair, "delay": 1_000},
+    } | {name: {"stream": name} for name in ("Bank", "COMPAS", "NYPD")}
+    cells = [
+        Cell(_titled, setting=title, name=name, budget=budget, seed=seed, **arguments)
+        for title, arguments in settings.items()
+        for seed in bench.seeds(3 if title in ("ARF", "Bank", "NYPD") else 5)
+        for budget, name in itertools.product(BUDGETS, (OURS, *RIVALS))
+        if title != "ARF" or name in (OURS, "random") or budget == 0.05
+    ]
+    results = bench.run("budgets", cells)
+    for measure, spec in (("accuracy", ".3f"), ("gap", ".3f")):
+        groups = results.groupby(["setting", "budget", "name"], sort=False)[measure]
+        table = groups.agg(mean_sd, spec).unstack(sort=False).reset_index()
+        bench.table(f"budgets-{measure}", table.assign(budget=table.budget.map("{:.0%}".format)))
+    bench.figure("budgets", _curves(results))
+
+
+def _titled(setting: str, data: Path, **arguments: Any) -> dict[str, float]:
+    return run(data=data, **arguments)
+
+
+def _curves(results: pd.DataFrame) -> Figure:
+    panels = results.groupby("setting", sort=False)
+    figure = Figure(figsize=(9, 2 * len(panels)), layout="constrained")
+    for axes, (title, runs) in zip(figure.subplots(len(panels), 2), panels, strict=True):
+        for ax, measure in zip(axes, ("accuracy", "gap"), strict=True):
+            for name, own in runs.groupby("name", sort=False):
+                by = own.groupby("budget")
+                spent, value = 100 * by.labelled.mean(), by[measure]
+                ax.errorbar(spent, value.mean(), value.std(), marker="o", ms=3, label=name)
+            ax.set(xscale="log", title=title, ylabel=NAMES.get(measure, measure))
+    figure.supxlabel("labels used (% of rows)")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
+
+
+def ablation(bench: Bench, scenarios: dict[str, dict[str, str]]) -> None:
+    cells = [
+        Cell(_titled, setting=title, name=OURS, budget=0.05, without=part, seed=seed, **arguments)
+        for title, arguments in scenarios.items()
+        for seed, part in itertools.product(bench.seeds(6), ABLATIONS)
+    ]
+    results = bench.run("ablation", cells).set_index(["setting", "seed"])
+    whole = results[results.without == "nothing"]
+    for measure in ("accuracy", "gap"):
+        results[measure] = 100 * (results[measure] - whole[measure].reindex(results.index))
+    groups = results[results.without != "nothing"].groupby(["without", "setting"], sort=False)
+    change = (
+        groups.accuracy.agg(mean_sd, ".2f") + "; gap " + groups.gap.mean().map("{:+.1f}".format)
+    )
+    bench.table("ablation", change.unstack(sort=False).reset_index())
+
+
+def main(bench: Bench) -> None:
+    if bench.quick:
+        targets(bench, ("Lending",))
+        ablation(bench, {"Lending": {"stream": "Lending"}})
+        return
+    targets(bench, streams.PAIRS)
+    scenarios = {name: {"stream": name} for name in (streams.PAIRS[0], "local flip")}
+    ablation(bench, scenarios | {"Bank, tree": {"stream": "Bank", "model": "tree"}})
+    budgets(bench)
+
+
+if __name__ == "__main__":
+    main(Bench.from_command_line(__doc__))
