@@ -65,7 +65,7 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
     ...     if ask:
     ...         model.learn_one(x, y)
     >>> model.n_asked - 2_500
-    870
+    869
     """
 
     def __init__(

@@ -17,6 +17,7 @@ from .settings import Harm, Regions, Repair
 from .wrapper import CShiftWrapper
 
 _SEVERE = 0.2  # a fall in overall accuracy after which the model must learn anew
+_GROWING_PAINS = 0.1  # a growing model dips, as after a split, and must not be rolled back for it
 _GUARDED = 6  # while every row is learned, the guard checks one in so many
 
 
@@ -70,7 +71,7 @@ class CShiftClassifier(CShiftWrapper):
     ...     model.learn_one(x, y)
     ...     if model.drift_detected:
     ...         print(model.n_rows, model.report.harmful[0].rule)
-    10250 income
+    10500 income < 45,700 and tenure ≥ 9.5
     """
 
     def __init__(
@@ -163,6 +164,7 @@ class CShiftClassifier(CShiftWrapper):
         if growth is not None and growth.growing:
             if growth.add(repairer.judge, judged, y):
                 self._model_has_grown(position)
+            repairer.tolerance = _GROWING_PAINS * growth.growing
             return repairer.learn(
                 judged, y, value, cell, 1.0, given, kwargs, not position % _GUARDED
             )

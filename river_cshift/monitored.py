@@ -52,7 +52,7 @@ class Monitored(base.Base):
             }
             cached = self._observer.n_chunks, self._build_report(labels, settings)
             self._report = cached
-        return cached[1]  # type: ignore[no-any-return]
+        return cached[1]
 
     @property
     def events(self) -> tuple[Event, ...]:
@@ -78,7 +78,7 @@ class Monitored(base.Base):
         return look
 
     def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
-        return self._observer.reporter.report(labels, settings, (), ())
+        return self._observer.reporter.report(labels, settings, ())
 
     def __getstate__(self) -> dict[str, Any]:
         # Caches are left out, so that reading a model never changes what is saved.

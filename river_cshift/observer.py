@@ -58,7 +58,7 @@ class Observer:
             else Monitor(harm, warm_up, regions.distance_threshold, seed)
         )
         self.timeline = Timeline(chunk_size, warm_up)
-        self.reporter = Reporter(self.monitor, self.timeline, intake.groups, self.view, self.events)
+        self.reporter = Reporter(self.monitor, self.timeline, intake, self.view, self.events)
         self.look = Look()
         self.n_chunks = 0
         self.due = False
@@ -143,12 +143,8 @@ class Observer:
     def _start(self, reference: Chunk, n_groups: int) -> None:
         self.monitor.start(reference, n_groups)
         self._reference = None
-        if n_groups == 1:
-            warnings.warn(
-                f"no warm-up row had a value for the sensitive attribute "
-                f"{self.intake.groups.attribute!r}, so fairness cannot be checked",
-                stacklevel=5,
-            )
+        for doubt in self.intake.doubts():
+            warnings.warn(f"{doubt}, so fairness cannot be checked", stacklevel=6)
 
     def _next_close(self) -> int:
         left = self.warm_up - self._closed_at

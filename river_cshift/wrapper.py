@@ -266,7 +266,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         repairer = self._repairer
         labels = labels | {"learned": self.n_learned}
         settings = settings | {"weights": "w" if repairer.teacher.passes_w else "repeat"}
-        report = self._observer.reporter.report(labels, settings, (), repairer.describe())
+        report = self._observer.reporter.report(labels, settings, repairer.describe())
         gap = report.gap[1]
         if self.max_gap is None or gap is None or gap <= self.max_gap:
             return report

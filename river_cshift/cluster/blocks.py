@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..rows.counts import Array
 
 WIDTH = 64
@@ -37,7 +37,7 @@ def build_blocks(
             stack[depth, 1], stack[depth + 1, 0], stack[depth + 1, 1] = middle, middle, stop
             depth += 2
 
-    centres = np.zeros((n_blocks, d, WIDTH), np.float32)
+    centres = np.zeros((n_blocks, d + d % 2, WIDTH), np.float32)
     spreads = np.full(n_blocks * WIDTH, np.inf, np.float32)
     low = np.full((d, n_blocks), np.inf, np.float32)
     high = np.full((d, n_blocks), -np.inf, np.float32)
@@ -68,35 +68,40 @@ def place(
         high[j, block] = max(high[j, block], value)
 
 
-@kernel
+@inlined
 def box_bounds(low: Array, high: Array, query: Array, out: Array) -> None:
     """The squared distance from `query` to each block's box."""
     for block in range(low.shape[1]):
         out[block] = 0
-    for j in range(len(query)):
+    for j in range(len(low)):
         q = query[j]
         for block in range(low.shape[1]):
             outside = max(low[j, block] - q, q - high[j, block], np.float32(0))
             out[block] += outside * outside
 
 
-@kernel
+@inlined
 def centroid_bounds(
     centres: Array, spreads: Array, block: int, query: Array, reach: float, out: Array
-) -> bool:
-    """Each slot's squared distance from `query` plus its variance; whether any is in reach."""
-    first = np.uint64(block * WIDTH)
+) -> np.uint64:
+    """Each slot's squared distance from `query` plus its variance; a bit for each in reach."""
+    first, d = np.uint64(block * WIDTH), len(query)
     for k in range(WIDTH):
         out[k] = spreads[first + np.uint64(k)]
-    for j in range(len(query)):
-        q = query[j]
-        for k in range(len(out)):
-            step = centres[block, j, k] - q
-            out[k] += step * step
-    close = False
-    for k in range(len(out)):
-        close |= out[k] <= reach
+    for j in range(0, d, 2):  # two features a pass, to halve the loads and stores
+        p, q = query[j], query[j + 1]
+        for k in range(WIDTH):
+            u, v = centres[block, j, k] - p, centres[block, j + 1, k] - q
+            out[k] += u * u + v * v
+    close = np.uint64(0)
+    for k in range(WIDTH):
+        close |= np.uint64(out[k] <= reach) << np.uint64(k)
     return close
+
+
+@inlined
+def lowest_bit(bits: np.uint64) -> int:
+    return int(np.float64(bits & (~bits + np.uint64(1))).view(np.int64) >> 52) - 1023
 
 
 @kernel

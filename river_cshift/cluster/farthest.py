@@ -6,16 +6,26 @@ import math
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..rows.counts import Array
 
 
-@kernel
+@inlined
 def _squared(X: Array, a: int, b: int) -> float:
     total = 0.0
     for j in range(X.shape[1]):
         total += (X[a, j] - X[b, j]) ** 2
     return total
+
+
+@inlined
+def farthest_of_few(X: Array, following: Array, p: int, b: int, limit: float) -> float:
+    """The largest squared distance between clusters `p` and `b`, or any above `limit`."""
+    largest, q = 0.0, b
+    while p >= 0 and largest <= limit:
+        largest = max(largest, _squared(X, p, q))
+        p, q = (p, following[q]) if following[q] >= 0 else (following[p], b)
+    return largest
 
 
 @kernel
@@ -32,21 +42,9 @@ def farthest(
     scratch: Array,
     terms: Array,
 ) -> float:
-    """The largest squared distance between clusters `a` and `b`, or any above `limit`."""
+    """The same between large clusters, skipping the rows that cannot be the farthest."""
     n_a, n_b, d = size[a], size[b], X.shape[1]
     largest = 0.0
-    if n_a * n_b <= 4 * (n_a + n_b):
-        p = a
-        while p >= 0:
-            q = b
-            while q >= 0:
-                largest = max(largest, _squared(X, p, q))
-                if largest > limit:
-                    return largest
-                q = following[q]
-            p = following[p]
-        return largest
-
     # For rows p and q of clusters with centroids P and Q, Cauchy-Schwarz gives
     # |p - q|² <= |p - Q|² + |q - P|² - |P - Q|² + 2 |p - P| |q - Q|.
     across_a, radius_a, pole = _survey(X, following, centroid, origin, a, b, 0, rows, terms)
@@ -85,7 +83,7 @@ def farthest(
     return largest
 
 
-@kernel
+@inlined
 def _survey(
     X: Array,
     following: Array,

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..rows.counts import Array
-from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, place
-from .farthest import farthest
+from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, lowest_bit, place
+from .farthest import farthest, farthest_of_few
 
 _FLOAT32_ERROR = 2.0**-22
 
@@ -80,9 +80,12 @@ def _link(X: Array, centroid: Array, limit: float) -> Array:
     active, slot = np.ones(n, np.bool_), np.zeros(n, np.int64)
     chain, link = np.empty(n, np.int64), np.empty(n)
     candidates, bounds = np.empty(n, np.int64), np.empty(n, np.float32)
-    query, block_bounds = np.empty(d, np.float32), np.empty(n // WIDTH + 1, np.float32)
+    query, block_bounds = np.zeros(d + d % 2, np.float32), np.empty(n // WIDTH + 1, np.float32)
     near = np.empty(WIDTH, np.float32)
     rows, scratch, terms = np.empty(n, np.int64), np.empty(n * d), np.empty((3, n))
+    # Clusters only grow apart, so a distance once seen stays a lower bound.
+    pairs = np.full(4096 if n < 2_000 else 65536, -1)
+    apart_by = np.empty(len(pairs))
 
     ids, centres, spreads, low, high = build_blocks(centroid, variance, active, slot)
     n_active = n_indexed = n
@@ -117,27 +120,36 @@ def _link(X: Array, centroid: Array, limit: float) -> Array:
             for block in range(home if at_home else 0, home + 1 if at_home else len(centres)):
                 if not at_home and block_bounds[block] > reach:
                     continue
-                if centroid_bounds(centres, spreads, block, query, reach, near):
-                    for k in range(WIDTH):
-                        candidates[found], bounds[found] = ids[block * WIDTH + k], near[k]
-                        found += near[k] <= reach
+                close = centroid_bounds(centres, spreads, block, query, reach, near)
+                while close:
+                    k = lowest_bit(close)
+                    close &= close - np.uint64(1)
+                    candidates[found], bounds[found] = ids[block * WIDTH + k], near[k]
+                    found += 1
             while found:
-                kept = first = 0
+                kept, first, least = 0, 0, np.float32(np.inf)
                 for k in range(found):
-                    if bounds[k] <= reach:
-                        candidates[kept], bounds[kept] = candidates[k], bounds[k]
-                        if bounds[kept] < bounds[first]:
-                            first = kept
-                        kept += 1
+                    bound = bounds[k]
+                    candidates[kept], bounds[kept] = candidates[k], bound
+                    first, least = kept if bound < least else first, min(bound, least)
+                    kept += bound <= reach
                 if not kept:
                     break
                 b, found = candidates[first], kept - 1
                 candidates[first], bounds[first] = candidates[found], bounds[found]
                 if b == a or (depth > 1 and b == chain[depth - 2]):
                     continue
-                distance = farthest(
-                    X, following, size, centroid, origin, a, b, best, rows, scratch, terms
-                )
+                pair = min(a, b) * n + max(a, b)
+                entry = (pair * 2654435761 >> 8) & len(pairs) - 1
+                if pairs[entry] == pair and apart_by[entry] > best:
+                    continue
+                if size[a] * size[b] <= 4 * (size[a] + size[b]):
+                    distance = farthest_of_few(X, following, a, b, best)
+                else:
+                    distance = farthest(
+                        X, following, size, centroid, origin, a, b, best, rows, scratch, terms
+                    )
+                pairs[entry], apart_by[entry] = pair, distance
                 if distance < best or (distance == best and nearest < 0):
                     nearest, best = b, distance
                     reach = _reach(best, variance[a], error, d)
@@ -148,6 +160,8 @@ def _link(X: Array, centroid: Array, limit: float) -> Array:
             continue
         if nearest >= 0:
             depth -= 1
+            if size[a] > size[nearest]:  # the larger keeps its name, and its known distances
+                a, nearest = nearest, a
             parent[a] = nearest
             if best > 0:  # a duplicate adds nothing to its cluster's shape
                 share = size[a] / (size[a] + size[nearest])
@@ -167,7 +181,7 @@ def _link(X: Array, centroid: Array, limit: float) -> Array:
     return _number(parent)
 
 
-@kernel
+@inlined
 def _reach(best: float, variance: float, error: float, d: int) -> float:
     """The largest float32 bound that a cluster within `best` could show, rounding allowed for."""
     room = math.sqrt(max(best - variance, 0.0) + 1e-9 * best)

@@ -23,7 +23,7 @@ class Baseline:
     ) -> None:
         self.space = Space(reference.table, MAX_FEATURES)
         values = self.space.encode(reference.table[:: -(-len(reference) // 1_000)])
-        n_numeric = np.count_nonzero(~self.space.categorical)
+        n_numeric = int((~self.space.categorical).sum())
         self.atlas = Atlas(self.space.points(values), n_numeric, distance_threshold)
         sample, position = self.encode(reference), reference.marks[:, POSITION]
         self.start, end = int(position.min()), int(position.max()) + 1

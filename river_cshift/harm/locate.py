@@ -16,7 +16,7 @@ from .watch import Evidence
 
 _MAX_REGIONS = 3
 _WIDESPREAD = 0.7  # a region with this share of the rows is reported as all of them
-_BALL_COST = 14.0  # a free centre fits noise as well as a few conditions do
+_BALL_COST = 10.0  # a free centre fits noise as well as a few conditions do
 
 
 def locate(
@@ -56,8 +56,10 @@ def _sharpest(
 
     def fit(shape: Box | Ball) -> float:
         inside = shape.holds(values)
-        cost = _BALL_COST if isinstance(shape, Ball) else CONDITION_COST * len(shape.conditions)
-        return strength(float(gain[inside].sum()), float(variance[inside].sum())) - cost
+        score = strength(float(gain[inside].sum()), float(variance[inside].sum()))
+        if isinstance(shape, Ball):  # a box has an exact rule, so it wins a close contest
+            return 0.9 * score - _BALL_COST
+        return score - CONDITION_COST * len(shape.conditions)
 
     balls = [shape for shape in shapes if isinstance(shape, Ball)]
     if balls:

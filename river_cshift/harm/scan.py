@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..rows.counts import Array
 from ..rows.space import MISSING, N_BINS
 
@@ -20,7 +20,7 @@ CONDITION_COST = 6.0  # what one more condition must add to the score
 _PROMISING = 12.0  # noise alone scores about this, so a lower score is not worth refining
 
 
-@kernel
+@inlined
 def strength(gain: float, variance: float) -> float:
     """A squared z-score, tempered as in Bernstein's bound so that a few rows cannot win."""
     return gain * gain / (variance + gain / 3 + 1) if gain > 0 else 0.0
@@ -36,7 +36,7 @@ def _histogram(bins: Array, rows: Array, gain: Array, variance: Array, out: Arra
             out[j, bins[i, j], 1] += v
 
 
-@kernel
+@inlined
 def _condition(
     sums: Array, j: int, n_bins: int, categorical: bool, sign: float
 ) -> tuple[float, int]:
@@ -111,7 +111,7 @@ def best_box(
 
     held = np.empty(MAX_CONDITIONS, np.int64)
     for _ in range(beam if d else 0):
-        k = scores.argmax()
+        k = int(scores.argmax())
         score, sign = scores[k], 1 - 2.0 * (k >= d)
         if score <= 0:
             break

@@ -73,7 +73,7 @@ def own_past_losses(
     for name in CRITERIA[criterion]:
         n = support(serving, name)
         rest = n[:, 1:].sum(1, keepdims=True) - n
-        for group in np.flatnonzero(n[:, 1:].sum(0)) + 1:
+        for group in (np.flatnonzero(n[:, 1:].sum(0)) + 1).tolist():
             before = np.nan_to_num(_lead(reference, group, name))
             wider = np.abs(_lead(serving, group, name)) - np.abs(before)
             trust = _trust(2 * np.minimum(n[:, group], rest[:, group]))

@@ -127,7 +127,7 @@ def _wider_gap(past: Array, now: Array, group: int, local: bool) -> float:
     # Exact: the group's rate rose or the others' fell, joined by Fisher's method.
     both = fisher(n1 * rate1, n1, n0 * rate0, n0)
     both += fisher(m1 * (1 - rest1), m1, m0 * (1 - rest0), m0)
-    # Approximate, and only ever lowers the evidence: the gap itself has moved, not both rates alike.
+    # Approximate, and only ever lowers the evidence: the gap moved, not both rates alike.
     z = change / math.sqrt(level(past, group, True)[1] + level(now, group, True)[1])
     widened = -math.log(max(math.erfc(z / math.sqrt(2)) / 2, 1e-300))
     return min(both - math.log1p(both), widened + _LENIENCE * local)

@@ -7,12 +7,12 @@ import math
 from typing import Any
 
 import numpy as np
+from river import base
 
 from .judge import Judge, Judgement
 from .teacher import predict
 
 _WORTHWHILE = 0.003  # gain in Brier score from twice the rows
-_MATURE = 5_000  # a younger model may only be pausing, as a tree does before it splits
 _SHORTEST = 250
 _COMPARED = 1_500
 
@@ -40,7 +40,7 @@ class Growth:
             self._copy = copy.deepcopy(judge.model)
         if left < min(self._ends_at / 4, _COMPARED):
             y = judge.for_model(y)
-            now, positive = _brier(judged.raw, y), y == judge.favourable
+            now, positive = _brier(judged.raw, y), int(y == judge.favourable)
             own, corrected = (
                 1 / (1 + math.exp(min(-s, 30))) for s in (judged.log_odds, judged.score)
             )
@@ -61,10 +61,23 @@ class Growth:
         self._hope = max(net, self._hope / 4)  # trees gain in bursts
         flat = self._hope < _WORTHWHILE
         self._flat = self._flat + 1 if flat else 0
-        self.growing = self._flat < (1 if self._n >= _MATURE else 2) or 2 * self._n <= self._warm_up
+        settled = self._flat >= 1 and self._n >= _maturity(judge.model, self._warm_up)
+        settled |= self._flat >= 2 and _is(judge.model, "linear_model", "naive_bayes")
+        settled |= self._flat >= 2 and not (changes[:, 0].any() or _is(judge.model, "tree"))
+        self.growing = not settled or 2 * self._n <= self._warm_up
         self._ends_at *= 2
         self._copy, self._changes = copy.deepcopy(judge.model) if self.growing else None, []
         return True
+
+
+def _maturity(model: Any, warm_up: int) -> int:
+    """The rows before which a flat stage may be only a pause. A lone tree pauses between splits."""
+    return 100_000 if _is(model, "tree") and warm_up < 10_000 else 5_000
+
+
+def _is(model: Any, *families: str) -> bool:
+    module = type(base.unwrap_estimator(model)).__module__
+    return module.startswith(tuple(f"river.{family}." for family in families))
 
 
 def _brier(probabilities: dict[Any, float], y: Any) -> float:

@@ -34,6 +34,10 @@ class Trial:
         return (self._new - self._old) / math.sqrt(self._squares or 1)
 
     @property
+    def loss(self) -> float:
+        return (self._old - self._new) / (self._total or 1)
+
+    @property
     def verdict(self) -> int:
         """1 if the present state is clearly better, -1 if it is clearly worse, and else 0."""
         if self._disagreements < _MIN_DISAGREEMENTS or abs(self.z) < _Z:

@@ -60,10 +60,10 @@ class Patches:
     def revise(self) -> tuple[list[Patch], list[Patch]]:
         """Search again. Returns the patches that are new, and those that have gone."""
         bins, score, positive, weight = self._labels.last()
-        for patch in self.patches:
-            inside = np.flatnonzero(patch.box.holds_bins(bins))
+        for old_patch in self.patches:
+            inside = np.flatnonzero(old_patch.box.holds_bins(bins))
             s, sign = score[inside[-_LATEST:]], 1 - 2 * positive[inside[-_LATEST:]]
-            patched = patch.slope * s + patch.offset
+            patched = old_patch.slope * s + old_patch.offset
             if (np.logaddexp(0, sign * patched) - np.logaddexp(0, sign * s)).sum() > _RETIRE:
                 weight[inside[:-_LATEST]] = 0  # those labels tell of a harm that has passed
 

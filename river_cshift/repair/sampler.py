@@ -43,10 +43,10 @@ class Sampler:
         rate = max(self.budget + (self._credit - _RESERVE) / 500, self.budget / 2)
         if self.budget == 1:
             return
-        doubt, focus = np.exp(-margin * margin / _WIDTH), _FOCUS * in_focus.any()
-        self._focused = min(focus * rate / (in_focus.mean() or 1), 1.0)
+        doubt, share = np.exp(-margin * margin / _WIDTH), float(in_focus.mean())
+        self._focused = min(_FOCUS * rate / share, 1.0) if share else 0.0
         self._even = rate * max(AUDIT, self.budget)
-        left = max(rate - self._even - self._focused * in_focus.mean(), 0.0)
-        self._unsure = left / max(doubt.mean(), 0.01)
+        left = max(rate - self._even - self._focused * share, 0.0)
+        self._unsure = left / max(float(doubt.mean()), 0.01)
         spent = np.minimum(self._even + self._unsure * doubt + self._focused * in_focus, 1).mean()
-        self._even += max(rate - spent, 0.0)
+        self._even += max(rate - float(spent), 0.0)

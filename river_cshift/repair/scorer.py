@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..rows.counts import Array
 from ..rows.space import N_CUTS, Space, bin_of, standardise
 
@@ -65,7 +65,7 @@ class Scorer:
         return terms, _rescore(values, log_odds, self.layout, self.weights, terms)
 
 
-@kernel
+@inlined
 def _score(
     values: Array, log_odds: float, layout: Array, weights: Array, terms: Array
 ) -> tuple[float, float, bool]:

@@ -59,6 +59,7 @@ class Repairer:
         self.corrections: Corrections | None = None
         self.trial: Trial | None = None
         self.retrain_due = False
+        self.tolerance = 0.0  # accuracy that the guard lets a change lose
         self.n_logged = 0
         self._log: list[float] = []
         self._packed: list[bytes] = []
@@ -121,7 +122,7 @@ class Repairer:
         packed, self._log, self._packed, self.n_logged = self._packed, [], [], 0
         served, labelled = log[:, SERVED] > 0, log[log[:, LABEL] != NO_LABEL]
         cells = labelled[:, [GROUP, LABEL]].astype(int)
-        self.weights.update(*cells.T, labelled[:, WEIGHT], np.count_nonzero(served))
+        self.weights.update(cells[:, 0], cells[:, 1], labelled[:, WEIGHT], int(served.sum()))
         if served.any():
             self.sampler.tune(log[served, _MARGIN], log[served, _IN_FOCUS])
         if not self.corrects:
@@ -202,7 +203,7 @@ class Repairer:
         if trial is None or self.corrections is None:
             return
         age = row - trial.row
-        if trial.verdict < 0:
+        if trial.verdict < 0 and trial.loss > self.tolerance:
             self.judge, self.corrections.overall = trial.state
             self.teacher.model = self.judge.model
             self.corrections.patches.forget()

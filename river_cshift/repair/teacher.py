@@ -30,13 +30,14 @@ class Lesson(NamedTuple):
 
 def honours_weights(model: Any) -> bool:
     """Whether the final step names `w`. One that only has **kwargs may swallow it, as ARF does."""
-    return "w" in inspect.signature(base.unwrap_estimator(model).learn_one).parameters
+    final: Any = base.unwrap_estimator(model)
+    return "w" in inspect.signature(final.learn_one).parameters
 
 
 def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
     """A model's probabilities, or certainty in its decision if it has none."""
     try:
-        return model.predict_proba_one(row, **kwargs) if kwargs else model.predict_proba_one(row)  # type: ignore[no-any-return]
+        return model.predict_proba_one(row, **kwargs) if kwargs else model.predict_proba_one(row)
     except NotImplementedError:
         label = model.predict_one(row, **kwargs)
         return {} if label is None else {label: 1.0}
@@ -80,7 +81,7 @@ class Teacher:
         if not suspects:
             return error
         return TypeError(
-            f"the wrapped model cannot take the feature {', '.join(suspects[:5])}: encode it inside "
+            f"the wrapped model cannot take the feature {', '.join(suspects[:5])}: encode it in "
             f"the wrapped pipeline, or give None for a missing value ({type(error).__name__})"
         )
 

@@ -25,6 +25,7 @@ _AIM_UNLIMITED = 0.75  # of the model's own gap, likewise
 _PAUSE_UNLIMITED = 2_500  # rows between two solutions
 _MIN_ROWS = 30  # of a group, for it to be steered
 _MAX_STEP = 1.0
+_MAX_COST = 0.5  # of the accuracy that the model has over a coin
 _MIN_KEPT = 0.5  # of the approvals, and of the refusals, that the model would make
 
 
@@ -98,7 +99,7 @@ class Tilt:
             scorer.set(TILT, 0)
         elif self.max_gap is not None or row >= self._due_at:
             self._due_at = row + _PAUSE_UNLIMITED
-            scorer.set(TILT, self._solve(scorer, 1.0 if self.max_gap else gain))
+            scorer.set(TILT, self._solve(scorer, gain))
         details = {"max_gap": self.max_gap}, {"gap": self.gaps[0]}, {"gap": self.gaps[1]}
         if self.flipped and self.max_gap is not None:
             if self._needed_at is None:
@@ -108,7 +109,7 @@ class Tilt:
             events.add(row, "retire", "decisions no longer need a tilt", *details)
             self._needed_at = None
 
-    def _solve(self, scorer: Scorer, allowance: float) -> Array:
+    def _solve(self, scorer: Scorer, gain: float) -> Array:
         views = {name: _View(rate, scorer) for name, rate in self.rates.items() if len(rate.rows)}
         steered = [views[name] for name in CRITERIA[self.criterion] if name in views]
         steered = [view for view in steered if len(view.groups) > 1]
@@ -117,13 +118,14 @@ class Tilt:
             return tilt
         everyone = views["selection"]
         aim = _AIM * self.max_gap if self.max_gap else _AIM_UNLIMITED * everyone.own_gap()
+        allowance = _MAX_COST * everyone.stakes.mean() / 2 if self.max_gap else gain
         before = max(view.gap for view in steered)
         for _ in range(min(4 * sum(len(view.groups) - 1 for view in steered), 40)):
             view = max(steered, key=lambda v: v.gap)
             if view.gap <= aim * 1.05:
                 break
             step = everyone.tempered(view.step(aim, everyone), allowance)
-            if not step.any():
+            if not view.narrows(step):
                 break
             tilt += step
             for view in views.values():
@@ -165,6 +167,11 @@ class _View:
     def _rates(self, selected: Array) -> Array:
         hits = np.bincount(self.group, self.weight * selected, len(self.mass))
         return np.asarray(hits[self.groups] / self.mass[self.groups])
+
+    def narrows(self, step: Array) -> bool:
+        """Whether a step evens out the groups. Where many rows tie, it can overshoot instead."""
+        levels = self._rates(self.margin + self.terms @ step > 0) + self.debt
+        return bool(np.ptp(levels) < 0.95 * self.gap or levels.std() < 0.99 * self.levels.std())
 
     def move(self, step: Array) -> None:
         self.margin += self.terms @ step

@@ -42,7 +42,7 @@ class RunningWeights:
     """The weights of a stream, from counts that fade so as to follow it."""
 
     def __init__(self) -> None:
-        self._counts = np.zeros((1, 1))
+        self._counts: Array = np.zeros((1, 1))
         self._table: list[list[float]] = []
 
     def of(self, cell: tuple[int, int]) -> float:

@@ -6,6 +6,7 @@ import base64
 import functools
 import os
 import pathlib
+import re
 import urllib.parse
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ from ..harm.paper_monitor import PaperMonitor
 from ..harm.timeline import Timeline
 from ..rows.buffer import View
 from ..rows.counts import LABELS, gap, rate, support, widen
-from ..rows.groups import Groups
+from ..rows.intake import Intake
 from .model import Alarm, Region, Report, Shift, Step, plain
 from .rates import MIN_COMPARED, MIN_ROWS, by_attribute, changes, group_rates, known, known_gap
 from .regions import describe
@@ -27,11 +27,12 @@ class Reporter:
         self,
         monitor: Monitor | PaperMonitor,
         timeline: Timeline,
-        groups: Groups,
+        intake: Intake,
         view: View,
         events: Events,
     ) -> None:
-        self.monitor, self.timeline, self.groups = monitor, timeline, groups
+        self.monitor, self.timeline, self.groups = monitor, timeline, intake.groups
+        self.intake = intake
         self.view, self.events, self.criterion = view, events, monitor.harm.criterion
         self.alarms: list[Alarm] = []
         self._look: Look | None = None
@@ -54,7 +55,6 @@ class Reporter:
         self,
         labels: dict[str, int],
         settings: dict[str, str],
-        notes: tuple[str, ...],
         corrections: tuple[str, ...],
     ) -> Report:
         look, values, attributes = self._look or Look(), self.groups.values, self.view.sensitive
@@ -63,14 +63,22 @@ class Reporter:
         before = widen(self.timeline.reference, len(values))
         after = widen(self.timeline.since_reference, len(values))
         standing = [a for a in self.alarms if a is alarm or self.monitor.still_stands(a.row)]
-        verdict, summary, doubts = judge(
-            standing, bool(self.alarms), look.warning, self._rows, before, after, self.criterion
+        doubts = self.intake.doubts() if self._rows else []
+        verdict, summary, notes = judge(
+            standing,
+            bool(self.alarms),
+            look.warning,
+            self._rows,
+            before,
+            after,
+            self.criterion,
+            doubts,
         )
         limits = {"max_gap": self.monitor.harm.max_gap, "min_ratio": self.monitor.harm.min_ratio}
         return Report(
             verdict=verdict,
             summary=summary,
-            notes=doubts + notes,
+            notes=notes,
             rows=self._rows,
             warm_up=self.timeline.warm_up,
             criterion=self.criterion,
@@ -93,7 +101,8 @@ class Reporter:
         )
 
     def _regions(self) -> tuple[tuple[Region, ...], tuple[str, str]]:
-        survey = self._look and self.monitor.survey(self._look, self._since, len(self.groups))
+        look, n_groups = self._look, len(self.groups)
+        survey = None if look is None else self.monitor.survey(look, self._since, n_groups)
         if survey is None:
             return (), ("", "")
         return describe(survey, self.view, self.groups, self.criterion)

@@ -35,11 +35,12 @@ def judge(
     before: Array,
     after: Array,
     criterion: str,
+    doubts: Sequence[str],
 ) -> tuple[str, str, tuple[str, ...]]:
     """The verdict, its summary and the notes, from the counts of the reference and since."""
     labelled = [support(c.sum(axis=0), "accuracy") >= MIN_COMPARED for c in (before + after, after)]
     tested = int(support(after.sum(axis=0), "selection"))
-    comparable = known_gap(after, criterion) is not None
+    comparable = known_gap(after, criterion) is not None and not doubts
     notes = []
     if tested >= _MIN_TESTED and not all(labelled):
         notes.append("Accuracy was not checked: there are too few labels.")
@@ -48,6 +49,7 @@ def judge(
         notes.append(f"{small} of {len(sizes)} groups have too few rows to be judged.")
     reason = f"fairness needs two known groups with at least {MIN_COMPARED} rows each"
     reason += "" if criterion == "demographic_parity" else " for every label compared"
+    reason = doubts[0] if doubts else reason
 
     if standing:
         last = standing[-1]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from typing import Any
 
-import numpy as np
-
 from .chunk import N_MARKS, Chunk
 from .groups import group_of
 from .table import Table, floats

@@ -41,7 +41,9 @@ def count(marks: Array, n_groups: int, index: Array | None = None, size: int = 1
         cell += index * n_groups
     predicted, label = marks[:, PREDICTED], marks[:, LABEL]
     selected = predicted == FAVOURABLE
-    served, known = (slice(None) if m.all() else m for m in (marks[:, SERVED] > 0, label != NO_LABEL))
+    served, known = (
+        slice(None) if m.all() else m for m in (marks[:, SERVED] > 0, label != NO_LABEL)
+    )
     counts = count_decisions(cell[served], size * n_groups, selected[served])
     counts += count_labels(
         cell[known],

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .chunk import NO_LABEL
+from .chunk import FAVOURABLE, NO_LABEL
 from .classes import Classes
 from .counts import Array
 from .groups import Groups, attribute_names, check_spelling, is_unknown
@@ -44,6 +44,20 @@ class Intake:
             for name in self.names:
                 if name not in features:
                     check_spelling(name, [f for f in features if f not in self.names])
+
+    def doubts(self) -> list[str]:
+        """Signs that an argument names something that the rows do not have."""
+        doubts, labels = [], self.classes.labels
+        if len(self.groups) == 1:
+            doubts.append(
+                f"no row has had a value for the sensitive attribute {self.groups.attribute!r}"
+            )
+        elif len(labels) > 1 and FAVOURABLE not in labels:
+            known = ", ".join(map(repr, list(labels.values())[:5]))
+            doubts.append(
+                f"the favourable label (pos_val) {self.classes.favourable!r} is none of {known}"
+            )
+        return doubts
 
     def number(self, group: Any, y: Any, y_pred: Any) -> tuple[int, int, int]:
         """The numbers of a group, a label and a decision. Raises before registering any."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from .counts import Array
 from .table import MAX_COLUMNS, Table, as_numbers, as_objects, number
 from .values import Row
@@ -100,7 +100,7 @@ class Space:
         return _points(values, self.mean, self.scale, self.n_bins, self.categorical)
 
 
-@kernel
+@inlined
 def standardise(value: float, mean: float, scale: float) -> float:
     return min(max((value - mean) / scale, -CLIP), CLIP) if value == value else 0.0
 
@@ -126,7 +126,7 @@ def _points(values: Array, mean: Array, scale: Array, n_bins: Array, categorical
     return points
 
 
-@kernel
+@inlined
 def bin_of(value: float, cuts: Array, j: int, categorical: bool) -> int:
     if value != value:
         return MISSING
