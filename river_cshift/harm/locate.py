@@ -10,7 +10,7 @@ from ..cluster.atlas import squared_distances
 from ..rows.chunk import GROUP, WEIGHT
 from ..rows.counts import Array
 from .inquiry import Finding, Inquiry, residuals
-from .scan import CONDITION_COST, best_box, strength
+from .scan import ANY, CONDITION_COST, best_box, strength
 from .shapes import Ball, Box
 from .watch import Evidence
 
@@ -36,7 +36,7 @@ def locate(
         gain *= np.sign(gain[best.shape.holds(recent.sample.values)].sum())
         shapes = [finding.shape for finding in options if finding.group == best.group]
         shape = _sharpest(shapes, recent.sample.values, gain, variance, rng)
-        shape = shape.opened(recent.sample.bins) if isinstance(shape, Box) else shape
+        shape = shape.opened(shape.space.bins(recent.sample.values)) if isinstance(shape, Box) else shape
         inside = shape.holds(recent.sample.values)
         if inside.mean() > _WIDESPREAD and not found:
             return [dataclasses.replace(alarm, shape=Box.everywhere(inquiry.space))]
@@ -61,10 +61,28 @@ def _sharpest(
             return 0.9 * score - _BALL_COST
         return score - CONDITION_COST * len(shape.conditions)
 
+    boxes = [shape for shape in shapes if isinstance(shape, Box)]
+    if boxes:
+        shapes = [*shapes, _trim(max(boxes, key=fit), values, gain, variance)]
     balls = [shape for shape in shapes if isinstance(shape, Ball)]
     if balls:
         shapes = [*shapes, _climb(max(balls, key=fit), values, gain, variance, rng)]
     return max(shapes, key=fit)
+
+
+def _trim(box: Box, values: Array, gain: Array, variance: Array) -> Box:
+    """Move each of a box's bounds off the grid, to where the harm ends."""
+    for j in np.flatnonzero((box.masks != ANY) & ~box.space.categorical).tolist():
+        mask, others = int(box.masks[j]), box.masks.copy()
+        others[j] = ANY
+        near = Box(box.space, others).holds(values)
+        rows, gains, variances = values[near], gain[near], variance[near]
+        for k in ((mask & -mask).bit_length() - 2, mask.bit_length() - 1):
+            options = [box, *(Box(space, box.masks) for space in box.space.alternatives(j, k))]
+            members = [option.holds(rows) for option in options]
+            scores = [strength(float(gains[m].sum()), float(variances[m].sum())) for m in members]
+            box = options[int(np.argmax(scores))]
+    return box
 
 
 def _climb(

@@ -33,8 +33,8 @@ class Overall:
         self._shock = np.square(_SHOCK)[kinds] * crowd
         self.mean, self._covariance = np.zeros(len(kinds)), np.diag(self._prior)
         self.in_use = False
-        # Running sums: the lead, two score tests with their variances, weight, and labels.
-        self._sums = np.zeros(7)
+        # Running sums: the lead, two score tests with variances, weight, labels, decisions won.
+        self._sums = np.zeros(8)
 
     @property
     def lead(self) -> float:
@@ -46,7 +46,9 @@ class Overall:
         scores = _filter(
             self.mean, self._covariance, self._shock, self._sums, terms, positive, weight
         )
-        self.in_use = self.lead > (0 if self.in_use else NEEDED)
+        # Better probabilities are not enough: an overconfident model may still decide better.
+        won, kept = self._sums[7], self.in_use
+        self.in_use = bool(self.lead > (0 if kept else NEEDED) and won > (-2 if kept else 2))
         return scores
 
     def age(self, n_rows: int) -> None:
@@ -102,6 +104,7 @@ def _filter(
         sums[6] += 1
         kept = min(1 - 4 / (sums[6] + 4), 0.999)
         sums[0] = kept * sums[0] + w * (_loss(terms[i, SLOPE], y) - _loss(score, y))
+        sums[7] = kept * sums[7] + w * (2 * y - 1) * (int(score > 0) - int(terms[i, SLOPE] > 0))
         sums[5] = kept * sums[5] + w
         for k, lever in ((1, 1.0), (3, min(max(score, -2.0), 2.0))):
             sums[k] = 0.99 * sums[k] + w * lever * (y - p)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import struct
 from collections import Counter
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,19 @@ class Space:
             self.cuts[j, : len(feature.cuts)] = feature.cuts
         self._coded = [(j, f.codes) for j, f in enumerate(self.features) if f.codes is not None]
         self._format = f"{len(self.features)}d"
+
+    def alternatives(self, j: int, k: int) -> Iterator[Space]:
+        """Copies in which cut `k` of feature `j` has moved to a round number near it."""
+        cuts = self.features[j].cuts
+        if not 0 < k < len(cuts) - 1:
+            return
+        edges = np.interp(np.linspace(0.15, 1.85, 10), [0, 1, 2], cuts[k - 1 : k + 2]).tolist()
+        for cut in sorted(set(map(_roundest, edges, edges[1:])), key=lambda c: len(f"{c:g}".strip("0"))):
+            moved = copy.copy(self)
+            moved.features, moved.cuts = list(self.features), self.cuts.copy()
+            moved.features[j] = replace(self.features[j], cuts=(*cuts[:k], cut, *cuts[k + 1 :]))
+            moved.cuts[j, k] = cut
+            yield moved
 
     def encode(self, table: Table) -> Array:
         """The values of a table's rows, with NaN for what is missing."""
