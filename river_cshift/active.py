@@ -8,15 +8,15 @@ from typing import Any
 from river.active.base import ActiveLearningClassifier
 
 from ._checks import check_number
-from .repair.judge import Judgement
+from .frames import FrameWrapper
+from .repair.judge import Judgement, Outcome
 from .report import Report
 from .rows.chunk import NO_LABEL
 from .rows.values import Row
 from .settings import Harm, Regions, Repair
-from .wrapper import CShiftWrapper
 
 
-class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
+class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: ignore[override]
     """Keeps a classifier accurate and fair under drift, within a label budget.
 
     It asks for every label during warm-up, and afterwards never for more than `budget` of the rows
@@ -67,6 +67,8 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
     >>> model.n_asked - 2_500
     869
     """
+
+    _sees_all = False
 
     def __init__(
         self,
@@ -141,26 +143,12 @@ class ActiveCShiftClassifier(CShiftWrapper, ActiveLearningClassifier):
             return 1.0
         return self._repairer.sampler.pick(judged.margin, judged.in_focus)
 
-    def _is_new_decision(self, label: int) -> bool:
-        return not self._observer.waiting.in_use
-
-    def _learn(
-        self,
-        judged: Judgement,
-        y: Any,
-        value: Any,
-        cell: tuple[int, int],
-        position: int,
-        predicted: int,
-        weight: float,
-        given: float,
-        kwargs: dict[str, Any],
-    ) -> float:
-        if cell[1] == NO_LABEL:
+    def _learn(self, outcome: Outcome) -> float:
+        if outcome.label == NO_LABEL:
             return 0.0
-        sampled = position >= self._observer.warm_up and self._observer.waiting.in_use
-        lever = weight * self.budget if sampled else 1.0
-        return self._repairer.learn(judged, y, value, cell, lever, given, kwargs, True)
+        observer, repairer = self._observer, self._repairer
+        sampled = outcome.position >= observer.warm_up and observer.waiting.in_use
+        return repairer.learn(outcome, outcome.weight * repairer.sampler.budget if sampled else 1.0)
 
     def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
         return super()._build_report(labels | {"asked": self.n_asked}, settings)

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
+from .frames import FrameWrapper
 from .harm.monitor import Look, Monitor
 from .harm.paper_monitor import PaperMonitor
 from .repair.growth import Growth
-from .repair.judge import Judgement
+from .repair.judge import Judgement, Outcome
 from .repair.paper import PaperRepair
-from .repair.teacher import Lesson
 from .rows.chunk import NO_LABEL
 from .rows.values import Row
 from .settings import Harm, Regions, Repair
-from .wrapper import CShiftWrapper
 
 _SEVERE = 0.2  # a fall in overall accuracy after which the model must learn anew
 _GROWING_PAINS = 0.1  # a growing model dips, as after a split, and must not be rolled back for it
 _GUARDED = 6  # while every row is learned, the guard checks one in so many
 
 
-class CShiftClassifier(CShiftWrapper):
+class CShiftClassifier(FrameWrapper):
     """Keeps a classifier accurate and fair under drift, while it learns from few rows.
 
     The model learns every row, with Kamiran-Calders weights, during warm-up and for as long as
@@ -73,6 +72,8 @@ class CShiftClassifier(CShiftWrapper):
     ...         print(model.n_rows, model.report.harmful[0].rule)
     10500 income < 45,700 and tenure ≥ 9.5
     """
+
+    _sees_all = True
 
     def __init__(
         self,
@@ -142,37 +143,26 @@ class CShiftClassifier(CShiftWrapper):
             self._paper.hold(None, (0, 0))
         return 1.0
 
-    def _learn(
-        self,
-        judged: Judgement,
-        y: Any,
-        value: Any,
-        cell: tuple[int, int],
-        position: int,
-        predicted: int,
-        weight: float,
-        given: float,
-        kwargs: dict[str, Any],
-    ) -> float:
-        repairer, growth = self._repairer, self._growth
-        warming = position < self._observer.warm_up or not judged.raw
-        if self._paper is not None and predicted != NO_LABEL:
-            lesson = Lesson(judged.shown, repairer.judge.for_model(y), value, given, given, kwargs)
-            self._paper.hold(None if warming or cell[1] == NO_LABEL else lesson, cell)
-        if cell[1] == NO_LABEL or (self._paper is not None and not warming):
+    def _learn(self, outcome: Outcome) -> float:
+        repairer, growth, judged = self._repairer, self._growth, outcome.judged
+        warming = outcome.position < self._observer.warm_up or not judged.raw
+        unlabelled = outcome.label == NO_LABEL
+        if self._paper is not None:
+            if outcome.predicted != NO_LABEL:
+                lesson = None if warming or unlabelled else repairer.lesson(outcome, 1.0)
+                self._paper.hold(lesson, (outcome.group, outcome.label))
+            return repairer.learn(outcome) if warming and not unlabelled else 0.0
+        if unlabelled or growth is None:
             return 0.0
-        if growth is not None and growth.growing:
-            if growth.add(repairer.judge, judged, y):
-                self._model_has_grown(position)
+        if growth.growing:
+            if growth.add(repairer.judge, judged, outcome.y):
+                self._model_has_grown(outcome.position)
             repairer.tolerance = _GROWING_PAINS * growth.growing
-            return repairer.learn(
-                judged, y, value, cell, 1.0, given, kwargs, not position % _GUARDED
-            )
+            return repairer.learn(outcome, guarded=not outcome.position % _GUARDED)
         if warming:
-            return repairer.learn(judged, y, value, cell, 1.0, given, kwargs, False)
+            return repairer.learn(outcome, guarded=False)
         if chance := repairer.sampler.pick(judged.margin, judged.in_focus):
-            lever = repairer.sampler.budget / chance
-            return repairer.learn(judged, y, value, cell, lever, given, kwargs, True)
+            return repairer.learn(outcome, repairer.sampler.budget / chance)
         return 0.0
 
     def _model_has_grown(self, position: int) -> None:

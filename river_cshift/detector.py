@@ -13,7 +13,6 @@ from .rows.chunk import NO_LABEL
 from .rows.intake import Intake
 from .rows.table import Table
 from .rows.values import Row
-from .rows.waiting import digest
 from .settings import Harm, Regions
 
 
@@ -106,7 +105,7 @@ class CShiftDetector(Monitored, base.Estimator):
     def _unit_test_params(cls) -> Any:
         yield {"sensitive": "group"}
 
-    def update(self, x: Row, y: Any = None, y_pred: Any = None, *, id: Any = None) -> None:
+    def update(self, x: Row, y: Any = ..., y_pred: Any = ..., *, id: Any = None) -> None:
         """Record one decision.
 
         Parameters
@@ -121,6 +120,11 @@ class CShiftDetector(Monitored, base.Estimator):
         id
             Identifies the decision, for a label that comes late.
         """
+        if y_pred is ... or y is ...:
+            raise TypeError(
+                "CShiftDetector needs update(x, y, y_pred), so it cannot stand in for a detector "
+                "of single values; wrap the model in CShiftClassifier instead"
+            )
         observer = self._observer
         row, value, _ = observer.intake.read(x)
         if type(y_pred) is dict:
@@ -129,7 +133,7 @@ class CShiftDetector(Monitored, base.Estimator):
         group, label, predicted = observer.intake.number(value, y, y_pred)
         position = observer.decide(seen, group, predicted, label, 1)
         if label == NO_LABEL:
-            observer.waiting.put(row, group, id, (position, group, predicted))
+            observer.wait(row, id, (position, group, predicted, 1.0))
         self._settle()
 
     def add_label(self, x: Row, y: Any, *, id: Any = None) -> None:
@@ -143,11 +147,10 @@ class CShiftDetector(Monitored, base.Estimator):
         group, label, _ = observer.intake.number(value, y, None)
         if label == NO_LABEL:
             raise ValueError("add_label needs a label, but y is missing")
-        key = digest(row, group, id)
-        if decision := observer.waiting.take(key):
-            observer.label(seen, *decision, label, 1)  # type: ignore[call-arg]
-        elif not observer.waiting.is_repeat(key):
-            observer.waiting.n_unmatched += 1
+        decision = observer.waiting.pair(row, group, id, may_be_new=False)
+        if isinstance(decision, tuple):
+            position, group, predicted, weight = decision
+            observer.label(seen, position, group, predicted, label, weight)
         self._settle()
 
     def update_many(self, X: Any, y: Any, y_pred: Any) -> None:

@@ -24,6 +24,7 @@ from .settings import Harm, Regions
 
 MAX_CHUNK_SIZE = 100_000
 _WARM_UP = 2_500
+_KEPT_FEATURES = 64
 
 
 class Observer:
@@ -101,6 +102,11 @@ class Observer:
         if self._reference is None and len(self._buffer.rows) > 2 * self.chunk_size:
             self.due = True
 
+    def wait(self, row: Row, id: Any, decision: tuple[int, int, int, float]) -> None:
+        """Keep a decision's position, group, class and weight until its label comes."""
+        large = len(row) > _KEPT_FEATURES or not self.view.plain
+        self.waiting.put(row, decision[1], id, decision, at_once=large and id is None)
+
     def decide_many(self, table: Table, group: Any, predicted: Any, label: Any) -> int:
         """Record as many of these decisions as the chunk has room for, and return how many."""
         start = self.intake.n_rows
@@ -117,6 +123,7 @@ class Observer:
     def close(self) -> Look | None:
         """Close the chunk, and return what it showed: None if it is empty or part of warm-up."""
         rows, look, self.due = self.intake.n_rows, None, False
+        moved = rows > self._closed_at or bool(self._buffer)
         since, self._closed_at = min(self._closed_at, rows - self.chunk_size), rows
         self._closes_at = self._next_close()
         if self.view.transformer is not None and self._reference is not None:
@@ -134,6 +141,7 @@ class Observer:
                 self._reference.append(chunk)
                 while sum(map(len, self._reference[1:])) >= 2 * MAX_REFERENCE:
                     del self._reference[0]
+        if moved:
             self.reporter.note(look, rows, since)
             self.n_chunks += 1
         if self._reference and rows >= self.warm_up:

@@ -14,15 +14,16 @@ from ._checks import check_number, check_type
 from .harm.monitor import Look, Monitor
 from .monitored import Monitored
 from .observer import Observer
-from .repair.judge import Judgement
+from .repair.judge import Judgement, Outcome
 from .repair.stage import Repairer
+from .repair.teacher import for_prediction
 from .repair.tilt import Tilt
-from .report import Report
+from .report.model import NO_HARM, Report
 from .rows.chunk import NO_LABEL
 from .rows.groups import attribute_names
 from .rows.intake import Intake
 from .rows.values import Row, clean
-from .rows.waiting import digest
+from .rows.waiting import REPEAT, UNMATCHED
 from .settings import Harm, Regions, Repair
 
 _TICK = 500  # rows between two updates of the repairs; half that under a limit
@@ -42,6 +43,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     repair: Repair | None
     max_waiting: int
     seed: int | None
+    _sees_all: bool  # whether every label comes, and not only those asked for
     _memo: tuple[Row, Any, Judgement] | None = None
 
     def _build(self, classifier: Any, budget: float | None, published: bool) -> None:
@@ -96,11 +98,6 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     def classifier(self) -> Any:
         """The wrapped model. Retraining and rollbacks replace it."""
         return self._repairer.teacher.model
-
-    @classifier.setter
-    def classifier(self, model: Any) -> None:
-        self._repairer.teacher.model = self._repairer.judge.model = model
-        self._memo = self._repairer.trial = None
 
     @property
     def _wrapped_model(self) -> Any:
@@ -166,59 +163,49 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if not 0 <= w < math.inf:
             raise ValueError(f"w must be a finite number, 0 or more; got {w!r}")
         try:
-            fresh = memo is not None and memo[0] == x
+            predicted_now = memo is not None and memo[0] == x
         except (TypeError, ValueError):  # an array among the values
-            fresh = False
-        _, value, judged = memo if memo is not None and fresh else self._assess(x, {})
-        if not judged.numeric and repairer.acts and y is not None:
-            observer.intake.check([value], [y])
-            repairer.teacher.vet(judged.shown, repairer.judge.for_model(y))
+            predicted_now = False
+        if memo is None or not predicted_now:
+            memo = self._assess(x, for_prediction(self.classifier, kwargs))
+        _, value, judged = memo
+        if not judged.numeric:
+            repairer.vet(judged.shown, value, y, kwargs)
         seen = judged.row if observer.view.plain else observer.see(judged.row, value)
         group, label, _ = observer.intake.number(value, y, None)
         self._memo = None
 
-        decision, waiting = None, observer.waiting
+        waiting, decision = observer.waiting, None
+        outcome = Outcome(judged, y, value, group, label, 0, NO_LABEL, 1.0, w, kwargs)
         if id is not None or waiting.in_use:
             if label == NO_LABEL:
                 return
-            key = digest(judged.row, group, id)
-            decision = waiting.take(key)
-            if decision is None and waiting.is_repeat(key):
+            # Once decisions are recorded, only a plain prediction just made is a new one.
+            new = not waiting.in_use or (predicted_now and not judged.recorded and self._sees_all)
+            decision = waiting.pair(judged.row, group, id, new)
+            if decision is REPEAT:
                 return
-        if decision is not None:
-            position, group, predicted, weight = decision
-            observer.label(seen, position, group, predicted, label, weight)
-        elif self._is_new_decision(label):
-            predicted, weight = repairer.judge.number(judged), 1.0
-            position = observer.decide(seen, group, predicted, label, weight)
-        else:  # nobody knows how this label was chosen, so it is learned but not counted
-            waiting.n_unmatched += 1
-            repairer.learn(judged, y, value, (group, label), 1.0, w, kwargs, False)
-            return
-        learned = self._learn(
-            judged, y, value, (group, label), position, predicted, weight, w, kwargs
-        )
+            if decision is UNMATCHED:  # nobody knows how it was chosen: learned, not counted
+                repairer.learn(outcome, guarded=False)
+                return
+        if decision is None:
+            position = outcome.position = observer.intake.n_rows
+            predicted = outcome.predicted = repairer.judge.number(judged)
+        else:
+            position, group, predicted, outcome.weight = decision
+            outcome.position, outcome.group, outcome.predicted = position, group, predicted
+        learned = self._learn(outcome)
+        if decision is None:
+            observer.decide(seen, group, predicted, label, 1.0)
+        else:
+            observer.label(seen, position, group, predicted, label, outcome.weight)
         served = decision is None and predicted != NO_LABEL
-        repairer.log(judged, seen, (position, group, predicted, label, weight, served), learned)
+        marks = position, group, predicted, label, outcome.weight, served
+        repairer.log(judged, seen, marks, learned)
 
     @abc.abstractmethod
-    def _learn(
-        self,
-        judged: Judgement,
-        y: Any,
-        value: Any,
-        cell: tuple[int, int],
-        position: int,
-        predicted: int,
-        weight: float,
-        given: float,
-        kwargs: dict[str, Any],
-    ) -> float:
+    def _learn(self, outcome: Outcome) -> float:
         """Learn a labelled row if it is worth it, and return its weight in the corrections."""
-
-    def _is_new_decision(self, label: int) -> bool:
-        """Whether a label that no recorded decision awaits stands for a decision of its own."""
-        return True
 
     def _record(self, memo: tuple[Row, Any, Judgement], id: Any) -> bool:
         """Record a served decision. Returns whether its label is wanted."""
@@ -230,9 +217,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         )
         chance = self._chance(judged, predicted)
         position = observer.decide(seen, group, predicted, NO_LABEL, 1)
-        observer.waiting.in_use = True
+        observer.waiting.in_use = judged.recorded = True
         if chance:
-            observer.waiting.put(judged.row, group, id, (position, group, predicted, 1 / chance))
+            observer.wait(judged.row, id, (position, group, predicted, 1 / chance))
         repairer.log(
             judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), 0
         )
@@ -267,6 +254,13 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         labels = labels | {"learned": self.n_learned}
         settings = settings | {"weights": "w" if repairer.teacher.passes_w else "repeat"}
         report = self._observer.reporter.report(labels, settings, repairer.describe())
+        if (
+            report.verdict == NO_HARM
+            and repairer.corrections
+            and repairer.corrections.patches.patches
+        ):
+            summary = f"{report.summary} A patch is making up for the model in part of the rows."
+            report = dataclasses.replace(report, summary=summary)
         gap = report.gap[1]
         if self.max_gap is None or gap is None or gap <= self.max_gap:
             return report
@@ -274,56 +268,3 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}."
         )
         return dataclasses.replace(report, notes=(note, *report.notes))
-
-    def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
-        """`predict_proba_one` for each row of a pandas data frame, as a data frame."""
-        import pandas as pd
-
-        rows = [self.predict_proba_one(x, **kwargs) for x in _records(X)]
-        return pd.DataFrame(rows, index=X.index).fillna(0.0)
-
-    def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        """`predict_one` for each row of a pandas data frame, as a series."""
-        import pandas as pd
-
-        return pd.Series([self.predict_one(x, **kwargs) for x in _records(X)], index=X.index)
-
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, **kwargs: Any) -> None:
-        """`learn_one` for each row of a pandas data frame, with the same results.
-
-        A bad value refuses the whole frame. Afterwards, `drift_detected` says whether any of the
-        rows raised an alarm.
-        """
-        import numpy as np
-        import pandas as pd
-
-        rows, labels, intake = _records(X), pd.Series(y).tolist(), self._observer.intake
-        weights = np.asarray(w, float) * np.ones(len(rows) if np.ndim(w) == 0 else 1)
-        if not len(rows) == len(labels) == len(weights):
-            raise ValueError(f"X has {len(rows)} rows, but y or w has another length")
-        if not ((weights >= 0) & (weights < math.inf)).all():
-            raise ValueError("w must hold finite numbers, 0 or more")
-        read = [intake.read(x) for x in rows]
-        intake.check([value for _, value, _ in read], labels)
-        for (row, _, numeric), label in zip(read, labels, strict=True):
-            if not numeric and self._repairer.acts and self.hide_sensitive:
-                self._repairer.teacher.vet(row, self._repairer.judge.for_model(label))
-        self._drift_detected, errors = False, []
-        for x, label, weight in zip(rows, labels, weights.tolist(), strict=True):
-            self._label(x, label, weight, None, kwargs)
-            try:
-                self._settle()
-            except Exception as error:  # the rows after it must not be lost
-                errors.append(error)
-        if errors:
-            raise errors[0]
-
-
-def _records(X: Any) -> list[Row]:
-    names = list(X.columns)
-    columns = [column.tolist() for _, column in X.items()]
-    if len(set(names)) < len(names):
-        raise ValueError("X has a column name more than once")
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(
-        X
-    )

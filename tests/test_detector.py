@@ -229,6 +229,7 @@ def test_too_little_data_is_never_called_fair(rows):
         ({"a": math.inf, "g": "F"}, True, True, ValueError, "'a' is infinite"),
         ({"a": 10**400, "g": "F"}, True, True, ValueError, "'a' is infinite"),
         (True, None, None, TypeError, "must be a dict"),
+        (True, ..., ..., TypeError, "single values"),
         ({"g": ["F"]}, True, True, TypeError, "hashable"),
         ({"g": "new"}, "yes", "yes", ValueError, "mix text"),
         ({"g": "new"}, True, 0.73, ValueError, "not a score"),
@@ -285,7 +286,7 @@ def test_a_parameter_out_of_range(make):
 
 
 def test_ragged_rows_new_categories_and_a_one_row_flush():
-    shapes = [{"a": 1, "b": 2.0}, {"a": True}, {"b": None, 3: "red"}, {}, {"a": "?", (1,): [2]}]
+    shapes = [{"a": 1, "b": 2.0}, {"a": True}, {"b": None, 3: "red"}, {}, {"a": "?", 4: (1, [2])}]
     nan, detector = float("nan"), CShiftDetector("g", chunk_size=50, warm_up=50)
     for i in range(151):
         group = [{"g": "a"}, {"g": "b"}, {"g": None}, {"g": nan}, {"g": float("nan")}, {}][i % 6]

@@ -26,10 +26,15 @@ class Baseline:
         n_numeric = int((~self.space.categorical).sum())
         self.atlas = Atlas(self.space.points(values), n_numeric, distance_threshold)
         sample, position = self.encode(reference), reference.marks[:, POSITION]
-        self.start, end = int(position.min()), int(position.max()) + 1
+        start, end = int(position[reference.marks[:, SERVED] > 0].min()), int(position.max()) + 1
         names = dict.fromkeys(("selection", "accuracy", *CRITERIA[criterion]))
-        self.watches = {n: Watch(n, sample, self.start, end, self.start + size) for n in names}
+        self.watches = {n: Watch(n, sample, start, end, start + size) for n in names}
         self.add(sample)
+
+    def seal(self) -> None:
+        """Take later labels in order of arrival, so that both sides have the same mix of delays."""
+        for watch in self.watches.values():
+            watch.end = 0
 
     def encode(self, chunk: Chunk) -> Sample:
         values = self.space.encode(chunk.table)

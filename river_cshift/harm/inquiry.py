@@ -82,7 +82,11 @@ class Inquiry:
             result = stats.strongest(
                 watch.totals(self.n_groups), sums, groups, watch.contrast, False
             )
-            price = math.log(len(choices) * len(groups) / _WHOLE)
+            price = math.log(2 * len(groups) / _WHOLE)
+            findings.append(self._finding(everywhere, result, price, local=False))
+        if watch.contrast:
+            result = stats.new_group(watch.totals(self.n_groups), sums)
+            price = math.log(2 * self.n_groups / _WHOLE)
             findings.append(self._finding(everywhere, result, price, local=False))
         return findings
 

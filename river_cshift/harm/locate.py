@@ -36,7 +36,11 @@ def locate(
         gain *= np.sign(gain[best.shape.holds(recent.sample.values)].sum())
         shapes = [finding.shape for finding in options if finding.group == best.group]
         shape = _sharpest(shapes, recent.sample.values, gain, variance, rng)
-        shape = shape.opened(shape.space.bins(recent.sample.values)) if isinstance(shape, Box) else shape
+        shape = (
+            shape.opened(shape.space.bins(recent.sample.values))
+            if isinstance(shape, Box)
+            else shape
+        )
         inside = shape.holds(recent.sample.values)
         if inside.mean() > _WIDESPREAD and not found:
             return [dataclasses.replace(alarm, shape=Box.everywhere(inquiry.space))]

@@ -58,11 +58,12 @@ class Monitor:
         self._needed = 0
         self._paused = False
 
-    def start(self, reference: Chunk, n_groups: int) -> None:
-        position = reference.marks[:, POSITION]
-        reference = reference[position > position.max() - MAX_REFERENCE]
+    def start(self, reference: Chunk, n_groups: int) -> Baseline:
+        served = np.flatnonzero(reference.marks[:, SERVED])
+        reference = reference[served[-MAX_REFERENCE:][0] :]
         self.baseline = Baseline(reference, self.size, self.harm.criterion, self.distance_threshold)
         self._gathered, self._needed, self._paused = [], 0, False
+        return self.baseline
 
     def renew(self, rows: int = _AFTER_RECOVERY) -> None:
         """Gather a new reference from the next rows, while the present one stays in use."""
@@ -72,11 +73,7 @@ class Monitor:
     def update(self, chunk: Chunk, n_groups: int, row: int) -> Look:
         """Look at a chunk that ends when `row` rows have been seen."""
         if self._needed and sum(c.marks[:, SERVED].sum() for c in self._gathered) >= self._needed:
-            gathered = Chunk.concat(self._gathered)
-            position = gathered.marks[:, POSITION]
-            self.start(
-                gathered[position >= position[gathered.marks[:, SERVED] > 0].min()], n_groups
-            )
+            self.start(Chunk.concat(self._gathered), n_groups).seal()
         assert self.baseline is not None
         if self._needed and (self._gathered or chunk.marks[:, SERVED].any()):
             self._gathered.append(chunk)

@@ -30,7 +30,7 @@ class Standing:
             )[0]
             for rows in (watch.reference, watch.recent(finding.length))
         )
-        self.halfway = (healthy + harmed) / 2
+        self.halfway = (healthy + harmed) / 2 if healthy < harmed else harmed / 2
         self._sums: deque[Array] = deque(maxlen=_CHUNKS)
 
     def has_cleared(self, chunk: Chunk, n_groups: int) -> bool:

@@ -150,6 +150,25 @@ def strongest(
     return best, best_window, best_group
 
 
+@kernel
+def new_group(past: Array, windows: Array) -> tuple[float, int, int]:
+    """Evidence that a group with hardly any past has grown, and stands apart as none did before."""
+    best, best_window, best_group, widest = 0.0, 0, 1, 0.0
+    for group in range(1, len(past)):
+        if min(pooled(past, group, False)[0], pooled(past, group, True)[0]) >= 3 * MIN_PAST:
+            widest = max(widest, level(past, group, True)[0])
+    for group in range(1, len(past)):
+        n0, m0 = pooled(past, group, False)[0], pooled(past, group, True)[0]
+        for k in range(len(windows) if n0 < MIN_PAST else 0):
+            n1, m1 = pooled(windows[k], group, False)[0], pooled(windows[k], group, True)[0]
+            lead, variance = level(windows[k], group, True)
+            z = max(lead - widest - MIN_LOCAL_EFFECT, 0.0) / math.sqrt(variance)
+            nats = min(fisher(n1, n1 + m1, n0, n0 + m0), z * z / 2 + _LENIENCE * (z > 2))
+            if nats > best and min(n1, m1) >= MIN_PAST:
+                best, best_window, best_group = nats, k, group
+    return best, best_window, best_group
+
+
 def new_ground(past: Array, all_past: Array, now: Array, all_now: Array) -> float:
     """Evidence that a region with hardly any past has filled, with more errors than usual."""
     (n0, _, _), (total0, usual, _) = pooled(past, -1, False), pooled(all_past, -1, False)

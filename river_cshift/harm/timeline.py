@@ -32,6 +32,12 @@ class Timeline:
         if earliest < self.warm_up:
             self.reference += count(marks[position < self.warm_up], n_groups)[0]
 
+    def recent(self, rows: int, length: int, n_groups: int) -> tuple[Array, int]:
+        """The counts of about the last `length` rows past the reference, and their span."""
+        first = max(max(rows - length, 0) // self.stride, -(-self.warm_up // self.stride))
+        counts = widen(self.steps[first:].sum(axis=0), n_groups)
+        return counts, max(rows - first * self.stride, 0)
+
     @property
     def since_reference(self) -> Array:
         return np.asarray(np.maximum(self.steps.sum(axis=0) - self.reference, 0).round(9))

@@ -15,6 +15,7 @@ from .stats import tally
 
 HISTORY = 16_000
 _MIN_REFERENCE = 400
+_STILL_ARRIVING = 0.2  # of a chunk's labels
 
 
 @dataclass(slots=True)
@@ -39,7 +40,7 @@ class Evidence:
 class Watch:
     """Sorts the rows that count towards one rate into a reference and a window.
 
-    Rows from position `start` up to `end` are the reference, however late their labels come. A
+    Rows before position `end` are the reference, however late their labels come. A
     short reference then doubles, from the window's oldest rows, while these lie before `target`.
     """
 
@@ -57,11 +58,15 @@ class Watch:
     def add(self, sample: Sample) -> int:
         """Take in rows, and return how many went to the window."""
         position = sample.marks[:, POSITION]
-        mine = rows_of(sample.marks, self.name) & (position >= self.start)
+        mine = rows_of(sample.marks, self.name)
         later = mine & (position >= self.end)
         if not later.all():
             if (early := mine & ~later).any():
                 self._extend(sample[early])
+                # Until the reference's labels are in, the window holds only the quick ones.
+                if early.sum() > _STILL_ARRIVING * mine.sum():
+                    self.window.drop_oldest(len(self.window))
+                    return 0
             sample = sample[later]
         if len(sample):
             new = self.assess(sample)

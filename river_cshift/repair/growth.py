@@ -46,7 +46,7 @@ class Growth:
             )
             self._changes.append(
                 (
-                    _brier(predict(self._copy, judged.shown, {}), y) - now,
+                    _brier(predict(self._copy, judged.shown, judged.kwargs), y) - now,
                     (own - positive) ** 2 - (corrected - positive) ** 2,
                     ((corrected > 0.5) == positive) - ((own > 0.5) == positive),
                 )

@@ -22,6 +22,7 @@ class Judgement:
     row: Row
     shown: Row
     numeric: bool
+    kwargs: dict[str, Any]
     raw: dict[Any, float]
     packed: bytes
     log_odds: float
@@ -31,6 +32,7 @@ class Judgement:
     margin: float
     rival: Any
     favoured: bool
+    recorded: bool = False
 
     def is_right(self, y: Any, label: int) -> bool:
         """Whether the decision is right, the fairness limit aside."""
@@ -38,6 +40,22 @@ class Judgement:
         if favoured or label == FAVOURABLE:
             return favoured and label == FAVOURABLE
         return len(self.raw) < 3 or bool(self.rival == y)
+
+
+@dataclass(slots=True)
+class Outcome:
+    """A label with its decision. `weight` is 1 over the label's chance; `given` is the caller's."""
+
+    judged: Judgement
+    y: Any
+    value: Any  # of the sensitive attribute
+    group: int
+    label: int
+    position: int
+    predicted: int
+    weight: float
+    given: float
+    kwargs: dict[str, Any]
 
 
 class Judge:
@@ -75,6 +93,7 @@ class Judge:
             row,
             shown,
             numeric,
+            kwargs,
             raw,
             packed,
             log_odds,
@@ -90,7 +109,7 @@ class Judge:
         if not judged.raw:
             return next(iter(self.classes.labels.values()), None)
         if judged.favoured:
-            return self.classes.favourable
+            return self.classes.labels.get(FAVOURABLE, self.classes.favourable)
         return self._unfavourable() if self.binary or judged.rival is None else judged.rival
 
     def number(self, judged: Judgement) -> int:
@@ -102,7 +121,8 @@ class Judge:
         return self.classes.add(judged.rival)
 
     def probabilities(self, judged: Judgement) -> dict[Any, float]:
-        raw, favourable, labels = judged.raw, self.classes.favourable, self.classes.labels
+        raw, labels = judged.raw, self.classes.labels
+        favourable = labels.get(FAVOURABLE, self.classes.favourable)
         if not raw:  # lessons are still queued
             known = (
                 [self._unfavourable(), favourable] if self.binary and labels else labels.values()

@@ -19,7 +19,7 @@ from ..rows.values import Row
 from ..settings import Repair
 from .corrections import Corrections
 from .guard import Trial
-from .judge import Judge, Judgement
+from .judge import Judge, Judgement, Outcome
 from .sampler import Sampler
 from .teacher import Lesson, Teacher
 from .tilt import Tilt
@@ -79,30 +79,33 @@ class Repairer:
         if self._early is not None:
             self._rows.append(judged.row)
 
-    def learn(
-        self,
-        judged: Judgement,
-        y: Any,
-        value: Any,
-        cell: tuple[int, int],
-        lever: float,
-        given: float,
-        kwargs: dict[str, Any],
-        guarded: bool,
-    ) -> float:
+    def learn(self, outcome: Outcome, lever: float = 1.0, guarded: bool = True) -> float:
         """Queue a chosen row for the model, and return its weight in the corrections.
 
-        `lever` undoes the way in which rows were chosen, and `given` is the caller's weight.
+        `lever` undoes the way in which rows were chosen.
         """
         if not self.acts:
             return 0.0
-        weight = given * self.weights.of(cell) if self.repair.reweigh else given
+        judged, y, label, weight = outcome.judged, outcome.y, outcome.label, outcome.given
+        if self.repair.reweigh:
+            weight *= self.weights.of(outcome.group, label)
         if self.trial is not None and guarded:
-            old = self.trial.state[0].assess(judged.row, judged.shown, judged.numeric, {})
-            self.trial.add(old.is_right(y, cell[1]), judged.is_right(y, cell[1]), lever * weight)
-        label, lever = self.judge.for_model(y), min(lever, _MAX_LEVER)
-        self.teacher.add(Lesson(judged.shown, label, value, given, weight * lever, kwargs))
+            old = self.trial.state[0].assess(
+                judged.row, judged.shown, judged.numeric, judged.kwargs
+            )
+            self.trial.add(old.is_right(y, label), judged.is_right(y, label), lever * weight)
+        self.teacher.add(self.lesson(outcome, weight * min(lever, _MAX_LEVER)))
         return weight
+
+    def lesson(self, outcome: Outcome, weight: float) -> Lesson:
+        row, y = outcome.judged.shown, self.judge.for_model(outcome.y)
+        return Lesson(row, y, outcome.value, outcome.given, weight, outcome.kwargs)
+
+    def vet(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
+        """Raise if a row that is not all numbers would break the model. Changes nothing."""
+        if self.acts and y is not None:
+            self.intake.check([value], [y])
+            self.teacher.vet(shown, self.judge.for_model(y), kwargs)
 
     def teach(self, batch_due: bool) -> None:
         if self.retrain_due:

@@ -43,6 +43,15 @@ def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
         return {} if label is None else {label: 1.0}
 
 
+def for_prediction(model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Those of a label's keywords that the model's predictions take too."""
+    if not kwargs:
+        return kwargs
+    parameters = inspect.signature(model.predict_proba_one).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return {name: value for name, value in kwargs.items() if takes_any or name in parameters}
+
+
 class Teacher:
     """Queues lessons and gives each to the model once, with its weight taking effect."""
 
@@ -58,15 +67,15 @@ class Teacher:
         self._vetted: set[tuple[Any, type]] = set()
         self._failures = self._repeats = 0
 
-    def vet(self, row: Row, y: Any) -> None:
+    def vet(self, row: Row, y: Any, kwargs: dict[str, Any]) -> None:
         """Try a copy of the model on a new kind of value, which could leave it half updated."""
         kinds = {(k, type(v)) for k, v in row.items() if not isinstance(v, float | int)}
         if self.in_batches or kinds <= self._vetted or len(self._vetted) > _MAX_VETTED:
             return
         try:
             trial = copy.deepcopy(self.model)
-            trial.learn_one(row, y)
-            predict(trial, row, {})
+            trial.learn_one(row, y, **kwargs)
+            predict(trial, row, for_prediction(trial, kwargs))
         except Exception as error:
             raise self.refusal(row, error) from error
         self._vetted |= kinds

@@ -23,9 +23,9 @@ _PAYBACK = 1_500  # rows
 _AIM = 0.6  # of the limit, which leaves room for noise
 _AIM_UNLIMITED = 0.75  # of the model's own gap, likewise
 _PAUSE_UNLIMITED = 2_500  # rows between two solutions
-_MIN_ROWS = 30  # of a group, for it to be steered
+_MIN_ROWS, _MIN_SHARE = 30, 0.03  # steering a smaller group would only chase noise
 _MAX_STEP = 1.0
-_MAX_COST = 0.5  # of the accuracy that the model has over a coin
+_MAX_COST = 0.75  # of the accuracy that the model has over a coin
 _MIN_KEPT = 0.5  # of the approvals, and of the refusals, that the model would make
 
 
@@ -148,7 +148,7 @@ class _View:
         self.stakes = 2 * np.abs(self.margin)
         self.group, self.weight = marks[:, GROUP].astype(int), rate.weight(marks)
         sizes = np.bincount(self.group, minlength=len(rate.owed))
-        self.groups = np.flatnonzero(sizes >= _MIN_ROWS)
+        self.groups = np.flatnonzero(sizes >= max(_MIN_ROWS, _MIN_SHARE * len(marks)))
         self.mass = np.bincount(self.group, self.weight, len(rate.owed))
         # A debt is spread over the group's coming rows, and forgiven past what can be paid.
         coming = self.mass * min(1, _PAYBACK / len(marks))

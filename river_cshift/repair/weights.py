@@ -45,9 +45,9 @@ class RunningWeights:
         self._counts: Array = np.zeros((1, 1))
         self._table: list[list[float]] = []
 
-    def of(self, cell: tuple[int, int]) -> float:
+    def of(self, group: int, label: int) -> float:
         try:
-            return self._table[cell[0]][cell[1]]
+            return self._table[group][label]
         except IndexError:
             return 1.0
 

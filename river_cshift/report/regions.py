@@ -48,7 +48,7 @@ def describe(
         if isinstance(shape, Box):
             rule = exact_rule(shape)
         else:
-            rule = rough_rule(space, bins, inside) if shown else "too few rows to describe"
+            rule = rough_rule(space, bins, inside) if shown else "rows are too few to describe"
         x, y = positions[inside].mean(axis=0) if shown else (0, 0)
         regions.append(
             Region(
@@ -91,7 +91,7 @@ def _project(space: Space, points: Array) -> tuple[Array, tuple[str, str]]:
         return points * space.scale + space.mean, (str(space.names[0]), str(space.names[1]))
     names = [str(f.name) for f in space.features if f.codes is None]
     names += [str(f.name) for f in space.features if f.codes is not None for _ in range(f.n_bins)]
-    centred = np.pad(points - points.mean(axis=0), [(0, 0), (0, max(2 - len(names), 0))])
+    centred = np.pad(points - points.mean(axis=0), [(0, 0), (0, max(2 - points.shape[1], 0))])
     components = np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
     components *= np.sign(components[np.abs(components).argmax(axis=0), [0, 1]])
     axes = []

@@ -17,7 +17,7 @@ from .model import Alarm, Region, Report, Shift, Step, plain
 from .rates import MIN_COMPARED, MIN_ROWS, by_attribute, changes, group_rates, known, known_gap
 from .regions import describe
 from .shifts import kinds_of_shift
-from .verdict import describe_harm, judge
+from .verdict import RECENT, Totals, describe_harm, judge
 
 _KEPT_ALARMS = 20
 
@@ -64,16 +64,12 @@ class Reporter:
         after = widen(self.timeline.since_reference, len(values))
         standing = [a for a in self.alarms if a is alarm or self.monitor.still_stands(a.row)]
         doubts = self.intake.doubts() if self._rows else []
+        totals = Totals(before, after, *self.timeline.recent(self._rows, RECENT, len(values)))
         verdict, summary, notes = judge(
-            standing,
-            bool(self.alarms),
-            look.warning,
-            self._rows,
-            before,
-            after,
-            self.criterion,
-            doubts,
+            standing, bool(self.alarms), look.warning, self._rows, totals, self.monitor.harm, doubts
         )
+        if self._look is not None:
+            notes += self._unused_features()
         limits = {"max_gap": self.monitor.harm.max_gap, "min_ratio": self.monitor.harm.min_ratio}
         return Report(
             verdict=verdict,
@@ -99,6 +95,12 @@ class Reporter:
             corrections=corrections,
             settings=settings,
         )
+
+    def _unused_features(self) -> tuple[str, ...]:
+        used = self.monitor.features
+        if unused := [name for name in self.view.names or () if name not in used]:
+            return (f"Regions could not use the features {', '.join(map(repr, unused))}.",)
+        return () if used else ("No feature could make regions, so only all rows were checked.",)
 
     def _regions(self) -> tuple[tuple[Region, ...], tuple[str, str]]:
         look, n_groups = self._look, len(self.groups)

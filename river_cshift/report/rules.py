@@ -14,8 +14,10 @@ def exact_rule(box: Box) -> str:
 
 
 def rough_rule(space: Space, bins: Array, inside: Array) -> str:
+    if inside.all():
+        return "all rows"
     box = Box.around(space, bins, inside)
-    return f"roughly {exact_rule(box)}" if box.conditions else "rows with no simple rule"
+    return f"roughly {exact_rule(box)}" if box.conditions else "no simple rule holds"
 
 
 def _condition(feature: Feature, mask: int) -> str:

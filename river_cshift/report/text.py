@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from .model import GroupRates, Region, Report
+from .model import HARM, GroupRates, Region, Report
 
 RATE_NAMES = {
     "selection": "selection rate",
@@ -17,10 +17,14 @@ _MAX_GROUPS = 8
 
 def render(report: Report) -> str:
     lines = _wrap(report.summary)
-    for number, region in enumerate(report.harmful[:5], 1):
+    standing = [alarm for alarm in report.alarms if alarm.cleared_at is None]
+    harmful = report.harmful or (
+        standing[-1].harmful if standing and report.verdict == HARM else ()
+    )
+    for number, region in enumerate(harmful[:5], 1):
         lines += _region(number, region)
-    if len(report.harmful) > 5:
-        lines.append(f"... and {len(report.harmful) - 5} more regions")
+    if len(harmful) > 5:
+        lines.append(f"... and {len(harmful) - 5} more regions")
     for shift in report.shifts:
         lines += _wrap(f"{shift.kind.capitalize()} shift: {shift.detail}")
     if not report.harmful and report.rows > report.warm_up:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._kernel import inlined, kernel
 from .counts import Array
-from .table import MAX_COLUMNS, Table, as_numbers, as_objects, number
+from .table import MAX_COLUMNS, Table, as_numbers, as_objects, number, usable
 from .values import Row
 
 N_BINS, N_CUTS = 32, 16
@@ -24,7 +24,7 @@ MAX_CATEGORIES = N_BINS - 2
 CLIP = 6.0  # in standard deviations, so that one wild value cannot outweigh the rest
 
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
-_MIN_ROWS = 5  # a category on fewer rows could name a person
+_MIN_ROWS = 5  # a category or a feature on fewer rows could name a person
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ class Space:
         if not 0 < k < len(cuts) - 1:
             return
         edges = np.interp(np.linspace(0.15, 1.85, 10), [0, 1, 2], cuts[k - 1 : k + 2]).tolist()
-        for cut in sorted(set(map(_roundest, edges, edges[1:])), key=lambda c: len(f"{c:g}".strip("0"))):
+        for cut in sorted(
+            set(map(_roundest, edges, edges[1:])), key=lambda c: len(f"{c:g}".strip("0"))
+        ):
             moved = copy.copy(self)
             moved.features, moved.cuts = list(self.features), self.cuts.copy()
             moved.features[j] = replace(self.features[j], cuts=(*cuts[:k], cut, *cuts[k + 1 :]))
@@ -98,8 +100,8 @@ class Space:
         """One cleaned row's values, in the bytes of what `encode` gives."""
         values = [*map(row.get, self.names)]
         for j, codes in self._coded:
-            if values[j] is not None:
-                values[j] = codes.get(values[j], OTHER) if values[j].__hash__ else None
+            value = values[j] if type(values[j]) is str else usable(values[j])
+            values[j] = np.nan if value is None else codes.get(value, OTHER)
         try:
             return struct.pack(self._format, *values)
         except struct.error:
@@ -125,7 +127,7 @@ def _points(values: Array, mean: Array, scale: Array, n_bins: Array, categorical
     for j in range(len(mean)):
         numbers += not categorical[j]
         codes += n_bins[j] * categorical[j]
-    points = np.zeros((len(values), numbers + codes))
+    points = np.zeros((len(values), max(numbers + codes, 1)))
     for i in range(len(values)):
         column, first = 0, numbers
         for j in range(len(mean)):
@@ -175,7 +177,7 @@ def _describe(name: Hashable, column: Array) -> tuple[Feature, int] | None:
             if 5 * sum(seen[value] for value in common) < present:
                 return None
             return Feature(name, codes={v: code for code, v in enumerate(common, 1)}), present
-    if not len(numbers):
+    if len(numbers) < max(min(_MIN_ROWS, len(column) // 10), len(column) // 500, 1):
         return None
     steps = np.diff(numbers)
     if len(numbers) >= 50 and (steps >= 0).all() and 2 * np.count_nonzero(steps) > len(steps):

@@ -113,8 +113,13 @@ def _column(values: Sequence[Any]) -> Array:
         return floats(values)
     except struct.error:
         pass
-    usable = (
-        v if type(v) is str or (isinstance(v, Hashable) and not is_missing(v)) else None
-        for v in values
-    )
-    return np.fromiter(usable, object, len(values))
+    return np.fromiter((v if type(v) is str else usable(v) for v in values), object, len(values))
+
+
+def usable(value: Any) -> Any:
+    """A value that can be a category, or else None."""
+    try:
+        hash(value)
+    except (TypeError, ValueError):
+        return None
+    return None if is_missing(value) else value

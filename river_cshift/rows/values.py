@@ -6,6 +6,8 @@ import math
 import numbers
 from typing import Any
 
+import numpy as np
+
 Row = dict[Any, Any]
 
 MAX_FEATURES = 100_000
@@ -41,7 +43,7 @@ def clean(x: Row) -> tuple[Row, bool]:
             numeric = False
         elif is_missing(value):
             continue
-        elif not isinstance(value, float | int | numbers.Real):
+        elif not isinstance(value, float | int | numbers.Real) or type(value) is np.timedelta64:
             numeric = False
         elif abs(value if isinstance(value, int) else float(value)) >= MAX_MAGNITUDE:
             raise out_of_range(name)
