@@ -222,7 +222,7 @@ def trade_off(results: pd.DataFrame) -> Figure:
             ax.plot([x for x, _ in points], [-y for _, y in points], "o-", label=name, alpha=0.8)
         ax.set(title=source, xlabel="steady runs with a false alarm (%)", yscale="log")
     figure.axes[0].set_ylabel(f"median delay in rows ({SERVED:,} is never)")
-    figure.axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    figure.axes[len(sources) - 1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 

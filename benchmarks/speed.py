@@ -200,9 +200,9 @@ def in_new_process(code: str, **environment: str) -> float:
     )
 
 
-def importing(seed: int) -> Times:
+def importing(seed: int, statement: str) -> Times:
     peer = "import river.linear_model"
-    return {"ours": in_new_process(f"{peer}, river_cshift"), "peer": in_new_process(peer)}
+    return {"ours": in_new_process(f"{peer}; {statement}"), "peer": in_new_process(peer)}
 
 
 def compiling(seed: int) -> Times:
@@ -265,7 +265,10 @@ def plan(quick: bool) -> dict[str, tuple[str, dict[str, Any]]]:
             "auditing",
             {"source": state, "n": 10_000 if quick else 1_000_000},
         ),
-        "importing both; peer: river's linear models alone": ("importing", {}),
+        "`import river_cshift` after river's linear models; peer: those alone": (
+            "importing",
+            {"statement": "import river_cshift"},
+        ),
         "worst pause; peer: the median chunk's end": ("pausing", {"pair": pair, "chunk_size": 500}),
     }
     if quick:
@@ -287,6 +290,10 @@ def plan(quick: bool) -> dict[str, tuple[str, dict[str, Any]]]:
         "clustering 20,000 rows": clusters(20_000),
         "clustering 5,000 rows of 100 features": clusters(5_000, "Adult", width=100),
         "equalised odds over 1,000 rows": ("measuring", {"odds": True}),
+        "the same, importing `CShiftClassifier`": (
+            "importing",
+            {"statement": "from river_cshift import CShiftClassifier"},
+        ),
         "first run, compiling; peer: the second run": ("compiling", {}),
     }
 

@@ -162,7 +162,8 @@ class CShiftClassifier(FrameWrapper):
         if warming:
             return repairer.learn(outcome, guarded=False)
         if chance := repairer.sampler.pick(judged.margin, judged.in_focus):
-            return repairer.learn(outcome, repairer.sampler.budget / chance)
+            lever = repairer.sampler.budget / chance
+            return repairer.learn(outcome, lever, guarded=not outcome.position % 2)
         return 0.0
 
     def _model_has_grown(self, position: int) -> None:

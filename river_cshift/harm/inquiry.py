@@ -68,7 +68,7 @@ class Inquiry:
                 due.append(min(length, len(watch.window)))
         findings = self.test_whole(max([2_000, *due]))
         if search:
-            for length in dict.fromkeys([*due, n_new] if n_new > _SEARCHES[0][0] else due):
+            for length in dict.fromkeys(_distinct(due, min(n_new, len(watch.window)))):
                 findings += self.search(length)
         return findings
 
@@ -181,6 +181,13 @@ class Inquiry:
         price += math.log(len(LENGTHS) * (2 if self.watch.contrast else 1))
         length = min(int(LENGTHS[window]), len(self.watch.window))
         return Finding(self.watch.name, shape, int(group), length, nats - price, local)
+
+
+def _distinct(lengths: list[int], n_new: int) -> list[int]:
+    """A long chunk is searched whole, in place of the windows that are no longer than about it."""
+    if n_new <= _SEARCHES[0][0]:
+        return lengths
+    return [n_new, *(length for length in lengths if length > 2 * n_new)]
 
 
 def residuals(rows: Evidence, group: int) -> tuple[Array, Array]:

@@ -148,7 +148,8 @@ class _View:
         self.stakes = 2 * np.abs(self.margin)
         self.group, self.weight = marks[:, GROUP].astype(int), rate.weight(marks)
         sizes = np.bincount(self.group, minlength=len(rate.owed))
-        self.groups = np.flatnonzero(sizes >= max(_MIN_ROWS, _MIN_SHARE * len(marks)))
+        share = min(_MIN_SHARE, 0.5 / np.count_nonzero(sizes))
+        self.groups = np.flatnonzero(sizes >= max(_MIN_ROWS, share * len(marks)))
         self.mass = np.bincount(self.group, self.weight, len(rate.owed))
         # A debt is spread over the group's coming rows, and forgiven past what can be paid.
         coming = self.mass * min(1, _PAYBACK / len(marks))

@@ -24,6 +24,7 @@ MAX_CATEGORIES = N_BINS - 2
 CLIP = 6.0  # in standard deviations, so that one wild value cannot outweigh the rest
 
 _QUANTILES = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+_NAN = itertools.repeat(np.nan)
 _MIN_ROWS = 5  # a category or a feature on fewer rows could name a person
 
 
@@ -98,7 +99,7 @@ class Space:
 
     def pack(self, row: Row) -> bytes:
         """One cleaned row's values, in the bytes of what `encode` gives."""
-        values = [*map(row.get, self.names)]
+        values = [*map(row.get, self.names, _NAN)]
         for j, codes in self._coded:
             value = values[j] if type(values[j]) is str else usable(values[j])
             values[j] = np.nan if value is None else codes.get(value, OTHER)
@@ -177,7 +178,7 @@ def _describe(name: Hashable, column: Array) -> tuple[Feature, int] | None:
             if 5 * sum(seen[value] for value in common) < present:
                 return None
             return Feature(name, codes={v: code for code, v in enumerate(common, 1)}), present
-    if len(numbers) < max(min(_MIN_ROWS, len(column) // 10), len(column) // 500, 1):
+    if len(numbers) < max(min(_MIN_ROWS, len(column) // 10), len(column) // 100, 1):
         return None
     steps = np.diff(numbers)
     if len(numbers) >= 50 and (steps >= 0).all() and 2 * np.count_nonzero(steps) > len(steps):

@@ -43,13 +43,20 @@ class Table:
                 return cls(columns, len(rows))
             except KeyError:
                 pass
-        seen = Counter(itertools.chain.from_iterable(rows))
-        names = sorted(seen, key=lambda name: (name not in keep, -seen[name], repr(name)))
-        values: dict[Hashable, list[Any]] = {n: [np.nan] * len(rows) for n in names[:MAX_COLUMNS]}
-        for i, row in enumerate(rows):
-            for name in row.keys() & values.keys():
-                values[name][i] = row[name]
-        return cls({name: _column(column) for name, column in values.items()}, len(rows))
+        keys = list(itertools.chain.from_iterable(rows))
+        seen = Counter(keys)
+        keep = set(keep)
+        floor = len(rows) // 200 if len(seen) > MAX_COLUMNS else 0
+        names = [name for name, n in seen.items() if n > floor or name in keep]
+        names.sort(key=lambda name: (name not in keep, -seen[name], repr(name)))
+        index = {name: j for j, name in enumerate(names[:MAX_COLUMNS])}
+        column = np.array([*map(index.get, keys, itertools.repeat(-1))], int)
+        values = _column(list(itertools.chain.from_iterable(map(dict.values, rows))))
+        # One spare row takes the values that no column wants.
+        cells = np.full((len(index) + 1, len(rows)), np.nan, values.dtype)
+        cells[column, np.repeat(np.arange(len(rows)), [*map(len, rows)])] = values
+        typed = map(_column, cells.tolist()) if values.dtype == object else cells
+        return cls(dict(zip(index, typed, strict=False)), len(rows))
 
     @classmethod
     def from_frame(cls, frame: Any) -> Table:
