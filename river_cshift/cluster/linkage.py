@@ -125,19 +125,18 @@ def _link(X: Array, centroid: Array, limit: float) -> Array:
                     k = lowest_bit(close)
                     close &= close - np.uint64(1)
                     candidates[found], bounds[found] = ids[block * WIDTH + k], near[k]
-                    found += 1
-            while found:
-                kept, first, least = 0, 0, np.float32(np.inf)
-                for k in range(found):
-                    bound = bounds[k]
-                    candidates[kept], bounds[kept] = candidates[k], bound
-                    first, least = kept if bound < least else first, min(bound, least)
-                    kept += bound <= reach
-                if not kept:
+                    found += candidates[found] != a
+            # The likeliest candidate goes first; the rest need only beat it.
+            first = 0
+            for k in range(found):
+                first = k if bounds[k] < bounds[first] else first
+            for k in range(-1 if found else 0, found):
+                if k == first or bounds[first if k < 0 else k] > reach:
+                    continue
+                b = candidates[first if k < 0 else k]
+                if nearest >= 0 and best == 0:
                     break
-                b, found = candidates[first], kept - 1
-                candidates[first], bounds[first] = candidates[found], bounds[found]
-                if b == a or (depth > 1 and b == chain[depth - 2]):
+                if depth > 1 and b == chain[depth - 2]:
                     continue
                 pair = min(a, b) * n + max(a, b)
                 entry = (pair * 2654435761 >> 8) & len(pairs) - 1
