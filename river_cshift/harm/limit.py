@@ -33,11 +33,11 @@ class Limit:
         young = watch.n_seen < len(watch.reference)
         everything = windows[-1:] + young * watch.totals(n_groups)
         rates, n = effective(np.concatenate([windows, everything])[:, 1:])
-        shown = np.flatnonzero(self._over(rates, rates))
+        shown = np.flatnonzero(self.over(rates, rates))
         recently_within = _CLEARING not in shown and n[_CLEARING].sum() >= _MIN_TO_CLEAR
         if len(shown):
             low, high = interval(rates, n, alpha / (2 * rates.size))
-            shown = np.flatnonzero(self._over(low, high))
+            shown = np.flatnonzero(self.over(low, high))
         if not len(shown) and recently_within:
             self.breached_at = 0
         if self.breached_at or not len(shown):
@@ -46,7 +46,7 @@ class Limit:
         length = LENGTHS[min(shown[-1], len(LENGTHS) - 1)]
         return int(high[shown[-1]].argmin()) + 1, min(int(length), len(watch.window))
 
-    def _over(self, low: Array, high: Array) -> Array:
+    def over(self, low: Array, high: Array) -> Array:
         top, bottom = np.fmax.reduce(low, axis=1), np.fmin.reduce(high, axis=1)
         gap = math.inf if self.max_gap is None else self.max_gap
         return np.asarray((top - bottom > gap) | (bottom < (self.min_ratio or 0) * top))

@@ -20,8 +20,8 @@ _COMPARED = 1_500
 class Growth:
     """Each time the rows double, compares the model with a copy from half as many rows ago.
 
-    What the corrections already add counts against the gain, since learning fewer rows forgoes
-    about two doublings.
+    What the corrections already add counts against the gain: the aim is to do as well as the bare
+    model would on every row.
     """
 
     def __init__(self, warm_up: int) -> None:
@@ -57,7 +57,7 @@ class Growth:
         changes = np.array(self._changes)
         gain, *leads = changes.mean(axis=0)
         error = changes[:, 0].std() / math.sqrt(len(changes))
-        net = gain + error - max(min(leads[0], leads[1] + 0.005), 0) / 2
+        net = gain + error - 0.75 * max(min(leads[0], leads[1] + 0.015), 0)
         self._hope = max(net, self._hope / 4)  # trees gain in bursts
         flat = self._hope < _WORTHWHILE
         self._flat = self._flat + 1 if flat else 0

@@ -16,7 +16,6 @@ class Trial:
     def __init__(self, state: Any, row: int, keep: Any) -> None:
         """Copy `state`, which goes on sharing `keep` with the original."""
         self.state, self.row = copy.deepcopy(state, {id(keep): keep}), row
-        self.after_alarm = False
         self.n = self._disagreements = 0
         self._total = self._old = self._new = self._squares = 0.0
 

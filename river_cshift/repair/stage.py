@@ -65,7 +65,7 @@ class Repairer:
         self._packed: list[bytes] = []
         self._rows: list[Row] = []
         self._early: list[Array] | None = [] if self.corrects else None
-        self._fitted_on = self._focus_ends = 0
+        self._fitted_on = self._alarm_at = 0
         self._recent: deque[Row] = deque(maxlen=2_000)  # each row, then what regions see of it
 
     def log(self, judged: Judgement, seen: Row, marks: tuple[float, ...], learned: float) -> None:
@@ -138,7 +138,7 @@ class Repairer:
             )
             self._absorb(values, log, len(log))
         assert self.corrections is not None
-        if row >= self._focus_ends:
+        if row >= self._alarm_at + _FOCUS_LASTS:
             self.corrections.harmful = None
         if self.repair.guard and row >= self.warm_up:
             self._guard(row)
@@ -157,13 +157,11 @@ class Repairer:
         if self.corrections is None:
             return
         self.corrections.overall.loosen()
-        if self.trial is not None:
-            self.trial.after_alarm = True
+        self._alarm_at = self.intake.n_rows
         rows, seen = (Table.from_rows(list(self._recent)[k::2]) for k in (0, 1))
         shape = findings[0].shape
         inside = shape.holds(shape.space.encode(seen))
         self.corrections.point_to(self.corrections.space.encode(rows), inside)
-        self._focus_ends = self.intake.n_rows + _FOCUS_LASTS
 
     def describe(self) -> tuple[str, ...]:
         lines = [] if self.corrections is None else self.corrections.describe()
@@ -214,7 +212,9 @@ class Repairer:
                 f"the changes since row {trial.row:,} did worse on random rows, and are undone"
             )
             self.events.add(row, "rollback", message, *trial.details())
-        elif age >= _SHORTEST_TRIAL and (trial.verdict > 0 or trial.after_alarm):
+        elif trial.row < self._alarm_at:
+            pass  # a new trial starts here, to measure the repair that follows the alarm
+        elif age >= _SHORTEST_TRIAL and (trial.verdict > 0 or trial.row == self._alarm_at):
             message = f"the changes since row {trial.row:,} are kept"
             self.events.add(row, "repair", message, *trial.details())
         elif age < _LONGEST_TRIAL:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..harm.limit import Limit
 from ..harm.stats import interval
 from ..rows.counts import CRITERIA, FN, LABELS, REFUSED, TN, Array, rate, support
 from ..settings import Harm
@@ -70,15 +71,21 @@ def judge(
         return NOT_ENOUGH_DATA, f"Not enough data: {blind}.", notes
     if warning:
         return WARNING, f"Warning at row {rows:,}: signs of harm, too weak for an alarm.", notes
-    gap = known_gap(totals.after, harm.criterion) or 0
-    if harm.max_gap is not None and gap > harm.max_gap:
-        summary = (
-            f"the gap of {gap:.3f} is over the limit, though too few rows show it for an alarm"
-        )
-        return WARNING, f"Warning: {summary}.", notes
+    if _over_the_limit(totals.after, harm):
+        summary = "Warning: groups differ by more than the limit, on too few rows for an alarm."
+        return WARNING, summary, notes
     if harm_before:
         return NO_HARM, "No harm now, though harm was found earlier.", notes
     return NO_HARM, f"No harm found in the {tested:,} rows since the reference.", notes
+
+
+def _over_the_limit(counts: Array, harm: Harm) -> bool:
+    limit = Limit(harm.max_gap, harm.min_ratio)
+    for name in CRITERIA[harm.criterion]:
+        rates = rate(counts, name)[1:][support(counts, name)[1:] >= MIN_COMPARED][None]
+        if limit.over(rates, rates).any():
+            return True
+    return False
 
 
 def _blind_spot(totals: Totals, criterion: str) -> str | None:

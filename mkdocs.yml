@@ -1,0 +1,68 @@
+site_name: river-cshift
+site_description: Keep a river classifier accurate and fair as data drifts.
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_missing_types: false, warnings: false}
+            merge_init_into_class: true
+            members_order: source
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            filters: ["!^_"]
+
+markdown_extensions:
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.snippets: {base_path: [docs, .], check_paths: true}
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+exclude_docs: results/tables/
+
+nav:
+  - index.md
+  - tutorial.md
+  - How to:
+      - how-to/wrap-a-model.md
+      - how-to/monitor-only.md
+      - how-to/label-budget.md
+      - how-to/late-labels.md
+      - how-to/fairness-limit.md
+      - how-to/audit-a-log.md
+      - how-to/read-the-report.md
+      - how-to/batch.md
+      - how-to/benchmark.md
+      - how-to/deploy.md
+  - Understand:
+      - how-it-works.md
+      - choosing.md
+      - differences.md
+      - limits.md
+  - Results:
+      - results/repair.md
+      - results/detection.md
+      - results/speed.md
+      - results/papers.md
+  - Reference:
+      - api.md
+      - cli.md
+      - metrics.md
+      - datasets.md
+      - architecture.md
+      - changelog.md
