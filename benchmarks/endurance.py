@@ -55,7 +55,7 @@ def long_stream(n: int, seed: int) -> list[dict[str, float]]:
                 "process peak (MB)": round(peak_megabytes()),
                 "accuracy": round(right / step, 3),
                 "alarms": model.report.n_alarms,
-                "times that harm began": (start + step) // PERIOD // 2,
+                "changes so far": (start + step - 1) // PERIOD,
             }
         )
     return results

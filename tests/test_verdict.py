@@ -142,3 +142,12 @@ def test_keywords_reach_the_model():
     for i, (x, y) in enumerate(applicants(2_000)):
         model.learn_one(x, y, t=i)
     assert [t for _, t, _ in model.classifier.taught[:300]] == list(range(300))
+
+
+def test_ever_new_categories_do_not_make_a_hard_region_look_harmed():
+    rng = random.Random(0)
+    rows = [
+        (x | {"shop": f"shop {x['i'] // 500 + rng.randrange(3)}"}, y)
+        for x, y in numbered(applicants(40_000))
+    ]
+    assert watch(CShiftDetector("g"), rows) == []

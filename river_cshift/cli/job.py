@@ -91,7 +91,7 @@ def perform(kind: type[Task], log: Log, key: str = "", folder: str = "", name: s
 
     report = task.model.report
     notes = [*task.findings(), *_date_notes(log, report), *log.notes]
-    source = f"{options.file.name}, {log.rows:,} rows" + (f" where {name}" if name else "")
+    source = options.file.name + (f", where {name}" if name else "")
     (out / DATA).write_text(report.to_json(indent=1), encoding="utf-8")
     report.to_html(
         out / PAGE, title=task.title, source=source, notes=notes, baseline=task.baseline()

@@ -17,7 +17,7 @@ from ..rows.chunk import GROUP, WEIGHT
 from ..rows.counts import Array, divide
 from ..rows.space import Space
 from . import stats
-from .scan import best_ball, best_box
+from .scan import ANY, best_ball, best_box
 from .shapes import Ball, Box
 from .watch import HISTORY, Evidence, Watch
 
@@ -161,14 +161,25 @@ class Inquiry:
         if watch.contrast:
             return self._finding(shape, result, price + math.log(len(self.groups)), local=True)
         if was.sum() < stats.MIN_PAST:
-            totals = watch.totals(self.n_groups)
+            totals, alike = watch.totals(self.n_groups), self._alike(shape)
             pairs = zip(sums, recent.sums(self.n_groups, LENGTHS), strict=True)
-            nats = [stats.new_ground(past, totals, now, whole) for now, whole in pairs]
+            nats = [stats.new_ground(past, totals, alike, now, whole) for now, whole in pairs]
             result = max(nats), int(np.argmax(nats)), group
         else:  # mistakes say most where decisions are clear-cut, which is told without labels
             clear = self._clear_cut(watch.reference, was), self._clear_cut(recent, inside)
             result = max(result, stats.strongest(*sums_of(*clear), groups, False, True))
         return self._finding(shape, result, price + math.log(2), local=True)
+
+    def _alike(self, shape: Box | Ball) -> Array:
+        """The sums of the reference rows most like a region that has none: one condition fewer."""
+        reference = self.watch.reference
+        options = [np.zeros(len(reference), bool)]
+        if isinstance(shape, Box):
+            for dropped in np.eye(len(shape.masks), dtype=bool)[shape.masks != ANY]:
+                wider = Box(self.space, np.where(dropped, ANY, shape.masks))
+                options.append(wider.holds_bins(reference.sample.bins))
+        inside = max(options, key=np.count_nonzero)
+        return reference.total(self.n_groups, inside if inside.sum() >= stats.MIN_PAST else None)
 
     def _clear_cut(self, rows: Evidence, inside: Array) -> Array:
         chance = self.decisions.assess(rows.sample[np.flatnonzero(inside)]).expected

@@ -25,6 +25,7 @@ def locate(
     """The regions behind `alarm`, each with at least `floor` nats of evidence of its own."""
     recent = inquiry.watch.recent(alarm.length)
     taken, found = np.zeros(len(recent), bool), list[Finding]()
+    both = np.vstack([recent.sample.values, inquiry.watch.reference.sample.values])
     while len(found) < _MAX_REGIONS and not alarm.limit:
         options = inquiry.search(alarm.length, beam=12, skip=taken)
         options += [alarm] if alarm.local and not found else []
@@ -36,11 +37,7 @@ def locate(
         gain *= np.sign(gain[best.shape.holds(recent.sample.values)].sum())
         shapes = [finding.shape for finding in options if finding.group == best.group]
         shape = _sharpest(shapes, recent.sample.values, gain, variance, rng)
-        shape = (
-            shape.opened(shape.space.bins(recent.sample.values))
-            if isinstance(shape, Box)
-            else shape
-        )
+        shape = shape.opened(shape.space.bins(both)) if isinstance(shape, Box) else shape
         inside = shape.holds(recent.sample.values)
         if inside.mean() > _WIDESPREAD and not found:
             return [dataclasses.replace(alarm, shape=Box.everywhere(inquiry.space))]

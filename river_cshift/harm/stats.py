@@ -169,13 +169,13 @@ def new_group(past: Array, windows: Array) -> tuple[float, int, int]:
     return best, best_window, best_group
 
 
-def new_ground(past: Array, all_past: Array, now: Array, all_now: Array) -> float:
-    """Evidence that a region with hardly any past has filled, with more errors than usual."""
-    (n0, _, _), (total0, usual, _) = pooled(past, -1, False), pooled(all_past, -1, False)
-    (n1, rate, _), (total1, _, _) = pooled(now, -1, False), pooled(all_now, -1, False)
-    if rate - usual < 2 * MIN_LOCAL_EFFECT:
+def new_ground(past: Array, all_past: Array, alike: Array, now: Array, all_now: Array) -> float:
+    """Evidence that a region with hardly any past has filled, and errs more than rows `alike`."""
+    n0, total0, total1 = (pooled(sums, -1, False)[0] for sums in (past, all_past, all_now))
+    (n1, rate, expected), (m, usual, _) = pooled(now, -1, False), pooled(alike, -1, False)
+    if rate - max(usual, expected) < 2 * MIN_LOCAL_EFFECT:
         return 0.0
-    return min(fisher(n1, total1, n0, total0), fisher(n1 * rate, n1, total0 * usual, total0))
+    return min(fisher(n1, total1, n0, total0), fisher(n1 * rate, n1, m * usual, m))
 
 
 def effective(sums: Array) -> tuple[Array, Array]:

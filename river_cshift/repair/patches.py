@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..harm.sample import Window
-from ..harm.scan import ANY, best_box
+from ..harm.scan import ANY, CONDITION_COST, best_box
 from ..harm.shapes import Box
 from ..rows.counts import Array
 from ..rows.space import MISSING, Space
@@ -81,6 +81,7 @@ class Patches:
             inside = box.holds_bins(bins) & (variance > 0)
             inside[:-length] = False
             needed = _KEPT if was_covered[inside].mean() > 0.5 else _PROVEN
+            needed += CONDITION_COST * (needed == _PROVEN and len(box.conditions) > 2)
             patch = None
             if strength >= needed and len(self.patches) < MAX_PATCHES:
                 patch = _fit(box, score[inside], positive[inside], weight[inside])

@@ -61,6 +61,8 @@ def judge(
     if standing:
         last = standing[-1]
         summary = last.summary + ("" if last.row == rows else " It has not cleared since.")
+        breach = next((a for a in standing[:-1] if a.harmful[0].harm == "limit"), None)
+        summary += f" {breach.summary}" if breach else ""
         return HARM, summary, (*notes, *([f"Not checked: {blind}."] if blind else []))
     if tested < _MIN_TESTED:
         summary = f"{tested:,} rows since the reference, and {_MIN_TESTED} are needed"
