@@ -181,10 +181,11 @@ def real_shift(stream: str, data: Path) -> list[dict[str, Any]]:
         {
             "row": event.row + TRAIN,
             "finding": event.message,
-            "kinds of shift": ", ".join(s["kind"] for s in event.evidence.get("shifts", ())),
+            "kinds of shift": ", ".join(s["kind"] for s in event.evidence["shifts"]),
             "ADWIN": " ".join(map(str, adwin)),
         }
         for event in events
+        if event.kind == "alarm"
     ]
 
 

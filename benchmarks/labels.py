@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 from pathlib import Path
 from typing import Any
@@ -46,12 +45,6 @@ ABLATIONS: dict[str, Any] = {
 }
 
 
-@functools.lru_cache(maxsize=1)
-def _in_time_order(name: str, data: Path) -> streams.Rows:
-    rows = streams.load(name, data)[: 4_500 if name == "COMPAS" else None]  # see datasets.COMPAS
-    return streams.one_hot(rows, streams.sensitive_of(name))
-
-
 def stream_of(name: str, seed: int, data: Path) -> tuple[streams.Rows, str, int]:
     """A scenario's rows, its sensitive attribute and its warm-up."""
     sensitive, warm_up = streams.sensitive_of(name), 10_000
@@ -65,7 +58,7 @@ def stream_of(name: str, seed: int, data: Path) -> tuple[streams.Rows, str, int]
     elif name == "Adult":
         rows, warm_up = streams.shuffled(name, data, seed), 2_500
     elif name in ("Bank", "COMPAS", "NYPD"):
-        return _in_time_order(name, data), sensitive, {"COMPAS": 1_000}.get(name, 5_000)
+        return streams.in_time_order(name, data), sensitive, {"COMPAS": 1_000}.get(name, 5_000)
     else:
         rows = streams.shift(name, data, seed)
     return streams.one_hot(rows, sensitive), sensitive, warm_up

@@ -61,6 +61,12 @@ def one_hot(rows: Rows, keep: str) -> Rows:
     return [(names | x, y) for x, y in encoded]
 
 
+@functools.lru_cache(maxsize=1)
+def in_time_order(name: str, data: Path) -> Rows:
+    rows = load(name, data)[: 4_500 if name == "COMPAS" else None]  # see datasets.COMPAS
+    return one_hot(rows, sensitive_of(name))
+
+
 def new_model(name: str, seed: int = 0) -> Any:
     if name == "logistic":
         return preprocessing.StandardScaler() | linear_model.LogisticRegression()

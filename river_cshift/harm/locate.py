@@ -15,8 +15,8 @@ from .shapes import Ball, Box
 from .watch import Evidence
 
 _MAX_REGIONS = 3
+_ALIKE = 0.55
 _WIDESPREAD = 0.7  # a region with this share of the rows is reported as all of them
-_BALL_COST = 10.0  # a free centre fits noise as well as a few conditions do
 
 
 def locate(
@@ -53,22 +53,25 @@ def locate(
 def _sharpest(
     shapes: list[Box | Ball], values: Array, gain: Array, variance: Array, rng: np.random.Generator
 ) -> Box | Ball:
-    """The shape that fits best, after letting each ball's centre move."""
+    """The shape that fits best, after letting a box's bounds and a ball's centre move."""
 
     def fit(shape: Box | Ball) -> float:
         inside = shape.holds(values)
+        choices = 1 if isinstance(shape, Ball) else len(shape.conditions)
         score = strength(float(gain[inside].sum()), float(variance[inside].sum()))
-        if isinstance(shape, Ball):  # a box has an exact rule, so it wins a close contest
-            return 0.9 * score - _BALL_COST
-        return score - CONDITION_COST * len(shape.conditions)
+        return score - CONDITION_COST * choices
 
     boxes = [shape for shape in shapes if isinstance(shape, Box)]
     if boxes:
         shapes = [*shapes, _trim(max(boxes, key=fit), values, gain, variance)]
-    balls = [shape for shape in shapes if isinstance(shape, Ball)]
-    if balls:
-        shapes = [*shapes, _climb(max(balls, key=fit), values, gain, variance, rng)]
-    return max(shapes, key=fit)
+    best = max(shapes, key=fit)
+    best = max(best, _climb(best, shapes, values, gain, variance, rng), key=fit)
+    if boxes:  # a box has an exact rule, so it stands in for a ball that holds much the same rows
+        box = max((shape for shape in shapes if isinstance(shape, Box)), key=fit)
+        in_box, in_best = box.holds(values), best.holds(values)
+        if (in_box & in_best).sum() >= _ALIKE * (in_box | in_best).sum():
+            return box
+    return best
 
 
 def _trim(box: Box, values: Array, gain: Array, variance: Array) -> Box:
@@ -87,14 +90,20 @@ def _trim(box: Box, values: Array, gain: Array, variance: Array) -> Box:
 
 
 def _climb(
-    ball: Ball, values: Array, gain: Array, variance: Array, rng: np.random.Generator
+    start: Box | Ball,
+    shapes: list[Box | Ball],
+    values: Array,
+    gain: Array,
+    variance: Array,
+    rng: np.random.Generator,
 ) -> Ball:
-    """Move a ball towards the average of the centres that hold the most gain."""
-    points = ball.space.points(values)[:, : len(ball.centre)]
-    distances = squared_distances(points, ball.centre[None])[:, 0]
-    size = np.count_nonzero(distances <= ball.squared_radius)
-    near = np.argsort(distances, kind="stable")[: min(6 * size + 20, 2_000)]
-    points, gain, variance, centre = points[near], gain[near], variance[near], ball.centre
+    """A ball that starts amid the gain in `start`, and moves to the centres that hold the most."""
+    points, inside = start.space.points(values), start.holds(values)
+    points = points[:, : min((len(s.centre) for s in shapes if isinstance(s, Ball)), default=None)]
+    centre = np.average(points, 0, np.maximum(gain, 0) * inside + 1e-9)
+    distances = squared_distances(points, centre[None])[:, 0]
+    near = np.argsort(distances, kind="stable")[: min(8 * int(inside.sum()) + 20, 1_500)]
+    points, gain, variance = points[near], gain[near], variance[near]
 
     def judge(centres: Array) -> tuple[Array, Array]:
         squares = squared_distances(points, centres)
@@ -104,12 +113,11 @@ def _climb(
         columns = np.arange(len(centres))
         return scores.max(axis=0), squares[order[scores.argmax(axis=0), columns], columns]
 
-    if size < 0.3 * len(near):
-        for reach in (0.6, 0.45, 0.3):
-            steps = points[rng.integers(len(points), size=(2, 32))]
-            centres = centre + reach * (steps[0] - steps[1]) / 2
-            centre = centres[np.argsort(-judge(centres)[0], kind="stable")[:5]].mean(axis=0)
-    return Ball(ball.space, centre, float(judge(centre[None])[1][0]))
+    for reach in np.geomspace(0.8, 0.3, 6) if inside.mean() < 0.3 else ():
+        steps = points[rng.integers(len(points), size=(2, 32))]
+        centres = centre + reach * (steps[0] - steps[1]) / 2
+        centre = centres[np.argsort(-judge(centres)[0], kind="stable")[:6]].mean(axis=0)
+    return Ball(start.space, centre, float(judge(centre[None])[1][0]))
 
 
 def _shares(inquiry: Inquiry, alarm: Finding, recent: Evidence) -> tuple[Array, Array]:
