@@ -116,6 +116,13 @@ def test_it_learns_few_rows_and_most_where_the_harm_is():
     assert model.report.n_alarms == 1
 
 
+@pytest.mark.parametrize("seed", [4, 5, 10])
+def test_a_patch_lasts_as_long_as_the_harm(seed):
+    model = CShiftClassifier(logistic(), "g", warm_up=5_000, seed=seed)
+    run(model, flipped(applicants(18_000, seed), 10_000))
+    assert model.report.n_alarms == 1
+
+
 def test_a_patch_is_retired_when_the_harm_has_gone():
     rows, heard = list(flipped(applicants(24_000), 6_000, 14_000)), []
     model = CShiftClassifier(logistic(), "g", warm_up=5_000, seed=0)

@@ -10,7 +10,7 @@ from ..cluster.atlas import squared_distances
 from ..rows.chunk import GROUP, WEIGHT
 from ..rows.counts import Array
 from .inquiry import Finding, Inquiry, residuals
-from .scan import ANY, CONDITION_COST, best_box, strength
+from .scan import ANY, CONDITION_COST, best_box, running_strength, strength
 from .shapes import Ball, Box
 from .watch import Evidence
 
@@ -108,8 +108,7 @@ def _climb(
     def judge(centres: Array) -> tuple[Array, Array]:
         squares = squared_distances(points, centres)
         order = np.argsort(squares, axis=0, kind="stable")
-        total, spread = np.maximum(gain[order].cumsum(0), 0), variance[order].cumsum(0)
-        scores = total**2 / (spread + total / 3 + 1)
+        scores = running_strength(gain[order], variance[order])
         columns = np.arange(len(centres))
         return scores.max(axis=0), squares[order[scores.argmax(axis=0), columns], columns]
 

@@ -26,6 +26,21 @@ def strength(gain: float, variance: float) -> float:
     return gain * gain / (variance + gain / 3 + 1) if gain > 0 else 0.0
 
 
+def running_strength(gain: Array, variance: Array) -> Array:
+    """The `strength` of the first row, of the first two, and so on."""
+    return np.asarray(_strengths(gain.cumsum(0).ravel(), variance.cumsum(0).ravel())).reshape(
+        gain.shape
+    )
+
+
+@kernel
+def _strengths(gain: Array, variance: Array) -> Array:
+    scores = np.empty(len(gain))
+    for i in range(len(gain)):
+        scores[i] = strength(gain[i], variance[i])
+    return scores
+
+
 @kernel
 def _histogram(bins: Array, rows: Array, gain: Array, variance: Array, out: Array) -> None:
     out.fill(0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..harm.sample import Window
-from ..harm.scan import ANY, CONDITION_COST, best_box
+from ..harm.scan import ANY, CONDITION_COST, best_box, running_strength
 from ..harm.shapes import Box
 from ..rows.counts import Array
 from ..rows.space import MISSING, Space
@@ -75,11 +75,12 @@ class Patches:
         old, was_covered = self.patches, self.cover(bins)
         self.patches, self.suspect = [], None
         while len(bins) and self.suspect is None:
-            strength, length, box = self._search(bins, gain, variance)
+            strength, box = self._search(bins, gain, variance)
             if strength < _SUSPECT:
                 break
-            inside = box.holds_bins(bins) & (variance > 0)
-            inside[:-length] = False
+            inside = _since_onset(
+                np.flatnonzero(box.holds_bins(bins) & (variance > 0)), gain, variance
+            )
             needed = _KEPT if was_covered[inside].mean() > 0.5 else _PROVEN
             needed += CONDITION_COST * (needed == _PROVEN and len(box.conditions) > 2)
             patch = None
@@ -96,18 +97,23 @@ class Patches:
         gone = [p for p in old if covered[p.box.holds_bins(bins)].sum() < 0.25 * p.n / 4]
         return new, gone
 
-    def _search(self, bins: Array, gain: Array, variance: Array) -> tuple[float, int, Box]:
+    def _search(self, bins: Array, gain: Array, variance: Array) -> tuple[float, Box]:
         space, found = self.space, []
         for n in dict.fromkeys(min(length, len(bins)) for length in _WINDOWS):
             rows = bins[-n:], space.n_bins, space.categorical, gain[-n:], variance[-n:]
-            found.append((*best_box(*rows, False, 3), n))
-        strength, masks, length = max(found, key=lambda result: result[0])
-        return strength, length, Box(space, masks).opened(bins)
+            found.append(best_box(*rows, False, 3))
+        strength, masks = max(found, key=lambda result: result[0])
+        return strength, Box(space, masks).opened(bins)
 
     def focus(self) -> list[Array]:
         """Where labels tell most: the suspect box, and each patch with the bins next to it."""
         boxes = [_grown(patch.box) for patch in self.patches]
         return boxes if self.suspect is None else [*boxes, _grown(self.suspect)]
+
+
+def _since_onset(rows: Array, gain: Array, variance: Array) -> Array:
+    """The latest of `rows`, from when their harm began. Earlier labels would cancel it out."""
+    return rows[-1 - int(running_strength(gain[rows[::-1]], variance[rows[::-1]]).argmax()) :]
 
 
 def _grown(box: Box) -> Array:

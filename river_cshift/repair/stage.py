@@ -147,9 +147,7 @@ class Repairer:
             self.tilt.update(self.corrections.scorer, self.corrections.gain, self.events, row)
         self.judge.scorer = self.corrections.scorer
         if self.repair.guard and row >= self.warm_up and self.trial is None:
-            self.trial = Trial(
-                (self.judge, self.corrections.overall), row, keep=self.intake.classes
-            )
+            self.trial = Trial((self.judge, self.corrections), row, keep=self.intake.classes)
 
     def on_alarm(self, findings: list[Finding]) -> None:
         """Learn faster, and draw labels to where the harm is."""
@@ -205,9 +203,8 @@ class Repairer:
             return
         age = row - trial.row
         if trial.verdict < 0 and trial.loss > self.tolerance:
-            self.judge, self.corrections.overall = trial.state
+            self.judge, self.corrections = trial.state
             self.teacher.model = self.judge.model
-            self.corrections.patches.forget()
             message = (
                 f"the changes since row {trial.row:,} did worse on random rows, and are undone"
             )
