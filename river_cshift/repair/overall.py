@@ -17,8 +17,8 @@ from .scorer import SLOPE, Scorer
 # Standard deviations for the intercept, the slope, a linear term and a step.
 _PRIOR = (1.0, 0.4, 0.3, 0.3)
 _SHOCK = (0.5, 0.1, 0.1, 0.12)
-_FADING = 500_000  # rows
-_SURPRISE = 3.5
+_FADING = 200_000  # rows
+_SURPRISE = 2.8
 NEEDED = 0.003  # lead at which it is put to use; it is retired when it has none
 _DOUBT = 200  # labels that count as showing no lead
 
