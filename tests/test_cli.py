@@ -60,7 +60,7 @@ def test_an_audit_is_the_detector_on_the_same_rows(cli, log):
     assert result(folder="out") == detector.report.to_dict()
     assert detector.report.summary in text
     assert tuple(ops.read_events("out/events.jsonl")) == detector.events
-    assert "log.csv, 4,000 rows" in result("report.html", "out")
+    assert "<bdi>log.csv</bdi> · 4,000 rows" in result("report.html", "out")
 
     assert cli(f"{AUDIT} --out out", log[:2_000])[0] == 0
     assert result("events.jsonl", "out") == ""
@@ -91,6 +91,31 @@ def test_an_old_gap_is_pointed_out_and_alarms_under_a_limit(cli, log):
     assert code == 0
     assert "--min-ratio 0.8" in text
     assert cli(f"{AUDIT} --min-ratio 0.8")[0] == cli(f"{AUDIT} --max-gap 0.1")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "advised"),
+    [
+        ("--criterion equal_opportunity", False),
+        ("--criterion equal_opportunity --min-ratio 0.8", False),
+        ("--max-gap 0.9", True),
+    ],
+)
+def test_the_impact_ratio_is_printed_and_advice_fits_the_criterion(flags, advised, cli, log):
+    unfair = log.assign(approved=log.approved & ((log.sex == "male") | (log.debt < 12_000)))
+    text = cli(f"{AUDIT} {flags}", unfair[:2_000])[1]
+    assert "sex = female gets favourable decisions at 0." in text
+    assert ("--min-ratio 0.8" in text) == advised
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"), [("--min-ratio 0.8", 2), ("--max-gap 0.1", 2), ("--min-ratio 0.7", 0)]
+)
+def test_over_a_limit_without_an_alarm_does_not_pass(limit, expected, cli):
+    approved = [1, 1, 1, 1, 1, 1, 0, 1, 0, 0] * 26  # 60% of women, and 80% of men
+    rows = pd.DataFrame({"sex": ["F", "M"] * 130, "approved": approved, "repaid": approved})
+    assert cli(f"{AUDIT} {limit}", rows)[0] == expected
+    assert result()["verdict"] == ("warning" if expected else "no harm found")
 
 
 def test_reversed_predictions_are_pointed_out(cli, log):

@@ -155,6 +155,27 @@ def test_columns_that_would_wreck_regions_are_named_and_ignored(read):
     assert list(read(CSV, ignore=["inc*", "job"])) == ["sex", "y", "p"]
 
 
+@pytest.mark.parametrize(
+    ("cell", "mark"), [("-1.0", None), ("-1e0", None), ("-1,00", DecimalMark.comma)]
+)
+def test_missing_numbers_match_by_value(cell, mark, read):
+    frame = CLEAN.assign(p=CLEAN.p.astype(int)).astype(object)
+    frame.loc[0] = cell
+    rows = read(frame, missing=["-1"], favourable_from=0.5, decimal_mark=mark)
+    assert rows == {name: [None, *cells[1:]] for name, cells in CLEAN.to_dict("list").items()}
+    assert "Text among numbers" not in read.notes
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%y", "%Y%m%d"])
+def test_newest_first_is_refused_until_a_flag_settles_the_order(form, read):
+    dated = CLEAN.assign(date=pd.date_range("2024-01-01", periods=N).strftime(form))
+    for flags in ({}, {"feature": ["income"]}):
+        with pytest.raises(InputError, match=r"--time 'date'.*--ignore 'date'"):
+            read(dated[::-1], **flags)
+    assert read(dated) == read(dated[::-1], time="date", time_format=form)
+    assert read(dated[::-1], ignore=["date"]) == CLEAN[::-1].to_dict("list")
+
+
 def test_bands(read):
     rows = read(CLEAN.assign(age=[24, 25, 60] * 100), sensitive=["age"], bands=["age=60,25"])
     assert rows["age"][:3] == ["under 25", "25 to under 60", "60 and over"]
@@ -176,6 +197,17 @@ REFUSED = {
     "two purposes": (CSV, {"prediction": "y"}),
     "--decimal-mark": (CLEAN.to_csv(index=False, sep=";", decimal=","), {}),
     "--time-format": (CLEAN.assign(t="01/02/2024"), {"time": "t"}),
+    "%y for a two-digit year": (CLEAN.assign(t="31/01/24"), {"time": "t"}),
+    "save the file as CSV UTF-8": (
+        CSV.replace("'", "’").encode("cp1252"),
+        {"encoding": Encoding.latin_1},
+    ),
+    "no value of 'y' is left": (CSV, {"favourable": ["no", "yes"]}),
+    "--favourable: no value of 'p'": (CSV, {"label": None, "favourable": ["no", "yes"]}),
+    "--favourable-prediction: no value": (
+        CSV,
+        {"favourable": ["yes"], "favourable_prediction": ["no", "yes"]},
+    ),
     "--bands income=": (CSV, {"sensitive": ["income"]}),
     "age=25,60; got": (CSV, {"bands": ["sex"]}),
     "'bad', 'good'. Name the one": (words("good", "bad"), {}),

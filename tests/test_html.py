@@ -210,6 +210,14 @@ def test_the_index_puts_harm_first_and_links_only_to_files(tmp_path):
     assert "Harm was found in 1 of 2." in text(page)
 
 
+def test_the_index_counts_harm_that_has_cleared():
+    cleared = replace(collapse(), verdict="no harm found")
+    reports = {"new": CShiftDetector("sex").report, "cleared": cleared, "standing": collapse()}
+    page = html.index({name: (report, name) for name, report in reports.items()})
+    assert re.findall('href="./(.*?)"', page) == ["standing", "cleared", "new"]
+    assert "Harm was found in 2 of 3. It has since cleared in 1." in text(page)
+
+
 def test_a_page_ignores_and_keeps_the_users_matplotlib_style():
     plain = collapse().to_html()
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True}):

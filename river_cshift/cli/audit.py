@@ -5,8 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from ..detector import CShiftDetector
-from ..report.html import FOUR_FIFTHS
-from ..report.rates import MIN_COMPARED
+from ..report.html import FOUR_FIFTHS, ranked_impacts, show_ratio
 from .exits import InputError
 from .log import Log
 from .options import AuditOptions, Criterion
@@ -23,7 +22,6 @@ class Audit(Task):
         assert isinstance(options, AuditOptions)
         if log.label is None and options.criterion is not Criterion.demographic_parity:
             raise InputError(f"--criterion {options.criterion} compares errors: it needs --label")
-        self.limited = options.max_gap is not None or options.min_ratio is not None
         self.undecided = 0
         self.model = CShiftDetector(**shared_settings(log, options.max_gap))
 
@@ -45,13 +43,19 @@ class Audit(Task):
 
     def table(self) -> list[str]:
         # A gap that was there from the start raises no alarm, and must not pass for fairness.
-        groups = self.model.report.groups
-        compared = [g for g in groups if g.group is not None and g.rows >= MIN_COMPARED]
-        ratios = [(g.impact_ratio, g.name) for g in compared if g.impact_ratio is not None]
-        if self.limited or not ratios or min(ratios)[0] >= FOUR_FIFTHS:
+        report = self.model.report
+        if not (impacts := ranked_impacts(report)):
             return []
-        ratio, name = min(ratios)
-        return [
-            f"Mind the gap: {name} gets favourable decisions at {ratio:.2f} of the highest rate.",
-            f"Only change raises an alarm. To test a limit, pass --min-ratio {FOUR_FIFTHS}.",
-        ]
+        worst = impacts[0]
+        finding = (
+            f"{worst.group.name} gets favourable decisions at {show_ratio(worst.value)} of the "
+            "highest rate."
+        )
+        if worst.status == "above":
+            return [f"Lowest impact ratio: {finding}"]
+        lines = [f"Mind the gap: {finding}"]
+        # Under another criterion, --min-ratio tests error rates and not this ratio.
+        if report.criterion == Criterion.demographic_parity and "min_ratio" not in report.limits:
+            unlimited = "" if report.limits else "Only change raises an alarm. "
+            lines.append(f"{unlimited}To test this ratio, pass --min-ratio {FOUR_FIFTHS}.")
+        return lines

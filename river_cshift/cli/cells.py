@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable
@@ -45,17 +46,44 @@ def missing_words(options: Options, category: bool = False) -> list[str]:
     return [*_MISSING, *extra, *(() if category else _MISSING_UNLESS_CATEGORY)]
 
 
-def present_sql(name: str, options: Options, category: bool = False) -> str:
+def is_missing_number(level: str, options: Options) -> bool:
+    """Whether a level equals a `--missing` number, however either is written."""
+    return _number(level, options) in _missing_numbers(options)
+
+
+def _missing_numbers(options: Options) -> list[float]:
+    numbers = (_number(word, options) for word in options.missing or ())
+    return [number for number in numbers if not math.isnan(number)]
+
+
+def _number(text: str, options: Options) -> float:
+    if options.decimal_mark is DecimalMark.comma:
+        text = re.sub(r"\.([0-9]{3})", r"\1", text).replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def present_sql(source: Source, name: str, category: bool = False) -> str:
     """The cell's text without surrounding spaces, or null if it stands for no value."""
-    text, words = f"trim({text_sql(name)})", value_sql(missing_words(options, category))
-    return f"case when not list_contains({words}, lower({text})) then {text} end"
+    text, words = f"trim({text_sql(name)})", value_sql(missing_words(source.options, category))
+    missing = f"list_contains({words}, lower({text}))"
+    if numbers := ", ".join(map(value_sql, _missing_numbers(source.options))):
+        missing += f" or coalesce({_double_sql(source, name)} in ({numbers}), false)"
+    return f"case when not ({missing}) then {text} end"
 
 
 def number_sql(source: Source, name: str) -> str:
     """The cell as a number, or null. It may be infinite or NaN."""
+    number = _double_sql(source, name)
+    if source.options.missing:
+        return f"case when {present_sql(source, name)} is not null then {number} end"
+    return number
+
+
+def _double_sql(source: Source, name: str) -> str:
     cell, options = name_sql(name), source.options
-    if options.missing:
-        cell = f"case when {present_sql(name, options)} is not null then {cell} end"
     if options.decimal_mark and source.types[name] == "VARCHAR":
         grouping = r"\." if options.decimal_mark is DecimalMark.comma else ","
         noise = value_sql(grouping + "([0-9]{3})|['’ \u00a0\u202f%$€£¥]")
@@ -71,7 +99,10 @@ def time_sql(source: Source, name: str, numeric: bool) -> str:
         return f"epoch(try_strptime(trim({text_sql(name)}), {value_sql(pattern)}))"
     if numeric:
         return number_sql(source, name)
-    return f"epoch(try_cast({text_sql(name)} as timestamptz))"
+    # DuckDB would take the 31 of 31/01/24 for the year.
+    text = text_sql(name)
+    year_first = rf"regexp_matches({text}, '^\s*\d{{4}}')"
+    return f"case when {year_first} then epoch(try_cast({text} as timestamptz)) end"
 
 
 def finite(numbers: pd.Series) -> Any:
@@ -92,4 +123,5 @@ def fold(level: str) -> str:
 def spellings(levels: list[str], options: Options) -> dict[str, str | None]:
     """One spelling for each level, or None if it stands for no value."""
     chosen: dict[str, str | None] = dict.fromkeys(map(fold, missing_words(options, category=True)))
+    chosen |= {fold(level): None for level in levels if is_missing_number(level, options)}
     return {level: chosen.setdefault(fold(level), tidy(level)) for level in levels}

@@ -35,7 +35,7 @@ class Census:
         }
         for name in numbers:
             number = number_sql(source, name)
-            text = f"case when {number} is null then {present_sql(name, source.options)} end"
+            text = f"case when {number} is null then {present_sql(source, name)} end"
             formatted = f"regexp_matches({text}, {value_sql(FORMATTED_NUMBER)})"
             wanted["spans", name] = f"[min({number}), max(nullif({number}, 'nan'::double))]"
             wanted["unreadable", name] = f"count({text})"

@@ -30,7 +30,25 @@ def exit_code(reports: Iterable[Report]) -> int:
         return HARM_FOUND
     if any(report.verdict == NOT_ENOUGH_DATA or report.gap[1] is None for report in reports):
         return BAD_INPUT
-    return NO_HARM_FOUND
+    return BAD_INPUT if any(map(_over_a_limit, reports)) else NO_HARM_FOUND
+
+
+def _over_a_limit(report: Report) -> bool:
+    """Judged from the rates, because another warning can take this one's place in the summary."""
+    # Imported late, so that `--help` is quick.
+    import numpy as np
+
+    from ..harm.limit import Limit
+    from ..report.rates import MIN_COMPARED
+    from ..rows.counts import CRITERIA
+
+    limit = Limit(report.limits.get("max_gap"), report.limits.get("min_ratio"))
+    for name in CRITERIA[report.criterion]:
+        known = [group.rates[name].after for group in report.groups if group.group is not None]
+        rates = np.array([[rate.value for rate in known if rate.n >= MIN_COMPARED]])
+        if rates.size and limit.over(rates, rates).any():
+            return True
+    return False
 
 
 def printable(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
+import warnings
 from collections.abc import Collection
 
 import numpy as np
@@ -22,6 +23,7 @@ _ID, _DATE, _TEXT, _EMPTY = "identifiers", "dates and times", "free text", "too 
 _COPY, _RISING = "copies of another column", "numbers that only rise"
 _LEAK = "giving the label away (--feature overrides this)"
 _SAMPLE_ROWS = 5_000
+_BACKWARDS = 0.8  # of the steps between dates: a few may be out of place, or misread
 
 _DATE_CELL = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?\b|\d{4}-\d\d$|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?\b|\d\d?:\d\d\b"
@@ -33,14 +35,35 @@ _DATE_NAME = re.compile(r"(\b|_)(date|datetime|timestamp|ts|at|dob)$", re.I)
 
 def candidates(source: Source, taken: Collection[str]) -> list[str]:
     """The columns that the user's flags leave as features."""
-    options = source.options
-    names = [source.column(name, "--feature") for name in options.feature or source.types]
-    ignored = set(taken)
-    for pattern in options.ignore or ():
+    names = [source.column(name, "--feature") for name in source.options.feature or source.types]
+    ignored = {*taken, *_ignored(source)}
+    return [name for name in dict.fromkeys(names) if name not in ignored]
+
+
+def _ignored(source: Source) -> set[str]:
+    ignored: set[str] = set()
+    for pattern in source.options.ignore or ():
         matches = [name for name in source.types if fnmatch.fnmatchcase(name, pattern)]
         exact = pattern in source.types or not matches
         ignored.update([source.column(pattern, "--ignore")] if exact else matches)
-    return [name for name in dict.fromkeys(names) if name not in ignored]
+    return ignored
+
+
+def backward_date(source: Source, taken: Collection[str]) -> str | None:
+    """A date column that runs from newest to oldest, and that no flag accounts for."""
+    skipped = {*taken, *_ignored(source)}
+    texts, numbers = sample(source, [name for name in source.types if name not in skipped])
+    for name, text in texts.items():
+        if _kind(name, text, numbers[name], chosen=False) != _DATE:
+            continue
+        times = numbers[name].dropna()
+        if len(times) < text.count() / 2:
+            with warnings.catch_warnings(action="ignore"):  # they would quote cells
+                times = pd.to_datetime(text, format="mixed", errors="coerce", utc=True).dropna()
+        falls, rises = (times < times.shift()).sum(), (times > times.shift()).sum()
+        if falls and falls >= _BACKWARDS * (falls + rises):
+            return name
+    return None
 
 
 def classify(source: Source, names: list[str], label: str | None) -> dict[str, str]:
@@ -75,7 +98,7 @@ def sample(source: Source, names: list[str]) -> tuple[dict[str, pd.Series], dict
     """The first rows of some columns, as text and as numbers."""
     if not names:
         return {}, {}
-    expressions = [present_sql(name, source.options, category=True) for name in names]
+    expressions = [present_sql(source, name, category=True) for name in names]
     expressions += [number_sql(source, name) for name in names]
     with source.execute(f"{source.ordered(expressions)} limit {_SAMPLE_ROWS}") as result:
         columns = [column for _, column in result.df().items()]

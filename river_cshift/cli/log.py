@@ -67,7 +67,7 @@ class Log:
 
     def tenants(self, by: str) -> dict[str | None, Log]:
         """One log for each value of a column."""
-        tenant = present_sql(self.source.column(by, "--by"), self.source.options, category=True)
+        tenant = present_sql(self.source, self.source.column(by, "--by"), category=True)
         query = f"{self.source.select([tenant, 'count(*)'])} group by 1 order by 1"
         counts = self.source.rows(f"{query} limit {MAX_TENANTS + 1}")
         # A folder for each of very many small tenants would be a list of individuals.
@@ -114,6 +114,12 @@ def open_log(options: Options) -> Log:
     filled = (f"{name_sql(name)} is not null" for name in dict.fromkeys([*taken, *names]))
     source.conditions = (" or ".join(filled),)
     dated = time is not None and _sort_by(source, time)
+    if time is None and (backward := features.backward_date(source, taken)):
+        raise InputError(
+            f"the dates in {backward!r} run backwards, so the newest rows would be the reference. "
+            f"Pass --time {backward!r} to sort by them, or --ignore {backward!r} to keep the "
+            "file's order."
+        )
     kinds = features.classify(source, names, label)
     census = Census(
         source,
@@ -154,7 +160,7 @@ def _read_feature(name: str, numeric: bool, census: Census, source: Source) -> C
         return Column(number_sql(source, name))
     if levels := census.levels[name]:
         return coded(name, levels, spellings(levels, source.options).get)
-    return Column(present_sql(name, source.options, category=True))
+    return Column(present_sql(source, name, category=True))
 
 
 def _keep_labelled(source: Source, label: Column) -> int:
@@ -180,7 +186,7 @@ def _check_whole(census: Census, options: Options, numbers: list[str]) -> None:
         raise InputError(
             f"--time: {census.untimed:,} of {census.rows:,} rows have no readable time in "
             f"{options.time!r}. Unless times are numbers or like 2024-01-31 14:05, give their "
-            "form, as in --time-format %d/%m/%Y."
+            "form, as in --time-format %d/%m/%Y (%y for a two-digit year)."
         )
     for name in numbers:
         if count := census.unreadable[name]:

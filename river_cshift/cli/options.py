@@ -88,13 +88,23 @@ class Options:
         int | None,
         _flag(_HARM, "N", "Rows between two looks. By default 250, or more in a long log.", min=1),
     ] = None
-    criterion: Annotated[Criterion, _flag(_HARM, "NAME", f"One of {', '.join(Criterion)}.")] = (
-        Criterion.demographic_parity
-    )
+    criterion: Annotated[
+        Criterion,
+        _flag(
+            _HARM,
+            "NAME",
+            "The rate compared between groups: demographic_parity (selection rate), "
+            "equal_opportunity (true positive rate) or equalized_odds (true and false positive "
+            "rates).",
+        ),
+    ] = Criterion.demographic_parity
     min_ratio: Annotated[
         float | None,
         _flag(
-            _HARM, "RATIO", "Alarm if a group's rate is under this share of the highest, as 0.8."
+            _HARM,
+            "RATIO",
+            "Alarm if a group's selection rate (or the rate of another --criterion) is under this "
+            "share of the highest, as 0.8.",
         ),
     ] = None
     false_alarm_rate: Annotated[
@@ -136,7 +146,7 @@ class AuditOptions(Options):
 
     The first rows are the reference. Later rows are tested against them for a fall in accuracy or a wider gap between groups, overall and in each region of the features.
 
-    Exit 0: no harm found. 1: harm found. 2: bad input, or not enough data. 3: a crash.
+    Exit 0: no alarm, even with a warning. 1: harm found. 2: bad input, or not enough data, as when over a limit without an alarm. 3: a crash.
     """  # noqa: E501 (Typer keeps line breaks)
 
     prediction: Annotated[str, _flag(_COLUMNS, "COLUMN", "The model's decision, level or score.")]
@@ -166,7 +176,12 @@ class AuditOptions(Options):
     ] = None
     max_gap: Annotated[
         float | None,
-        _flag(_HARM, "GAP", "Alarm if two groups' rates differ by more than this, as 0.1."),
+        _flag(
+            _HARM,
+            "GAP",
+            "Alarm if two groups' selection rates (or the rates of another --criterion) differ by "
+            "more than this, as 0.1.",
+        ),
     ] = None
 
 
@@ -176,7 +191,7 @@ class RunOptions(Options):
 
     Each row is predicted and then learned. The unwrapped model learns every label; the wrapped one is monitored and repaired.
 
-    Exit 0: no harm found. 1: harm found, even if repaired. 2: bad input, or not enough data. 3: a crash.
+    Exit 0: no alarm, even with a warning. 1: harm found, even if repaired. 2: bad input, or not enough data, as when over a limit without an alarm. 3: a crash.
     """  # noqa: E501
 
     model: Annotated[Model, _flag(_MODEL, None, "Logistic regression or a Hoeffding tree.")] = (
@@ -187,7 +202,13 @@ class RunOptions(Options):
         _flag(_MODEL, "SHARE", "Ask for at most this share of labels after warm-up, as 0.1."),
     ] = None
     max_gap: Annotated[
-        float | None, _flag(_MODEL, "GAP", "Hold the gap between groups under this, as 0.05.")
+        float | None,
+        _flag(
+            _MODEL,
+            "GAP",
+            "Hold the gap in selection rate (or the rate of another --criterion) under this, "
+            "as 0.05.",
+        ),
     ] = None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .cells import Column, coded, fold, missing_words, number_sql, tidy
+from .cells import Column, coded, fold, is_missing_number, missing_words, number_sql, tidy
 from .census import Census
 from .exits import InputError
 from .options import AuditOptions, Options, quoted
@@ -37,6 +37,7 @@ def read_label(name: str, census: Census, options: Options) -> tuple[Column, str
         )
     if options.favourable and len(keys) > 1:
         _check_present(options.favourable, keys, "--favourable", name, census)
+        _check_some_unfavourable(options.favourable, keys, "--favourable", name, census)
     return _split("label", name, options.favourable or ["1"], census, options)
 
 
@@ -67,7 +68,8 @@ def read_prediction(
     if keys == set():
         raise InputError(f"--prediction: {name!r} has no values")
     if keys and options.favourable_prediction:
-        _check_present(options.favourable_prediction, keys, "--favourable-prediction", name, census)
+        for check in (_check_present, _check_some_unfavourable):
+            check(options.favourable_prediction, keys, "--favourable-prediction", name, census)
         return _split("prediction", name, options.favourable_prediction, census, options)
     wanted = set(map(_key, options.favourable or ["1"]))
     labels = (label and _keys(label, census, options)) or set()
@@ -78,6 +80,8 @@ def read_prediction(
         or (options.favourable and wanted <= keys and len(keys | labels) <= 2)
         or (options.favourable and wanted <= keys and not labels and not numeric)
     ):
+        if labels <= wanted:  # otherwise the model may just never give the unfavourable label
+            _check_some_unfavourable(options.favourable or [], keys, "--favourable", name, census)
         return _split("prediction", name, options.favourable or ["1"], census, options)
     fix = "Name the favourable ones with --favourable-prediction."
     if keys is None or (numeric and len(keys) > 2):
@@ -96,7 +100,8 @@ def _key(level: str) -> str:
 
 def _is_missing(level: str, options: Options) -> bool:
     named = (options.favourable or []) + (getattr(options, "favourable_prediction", None) or [])
-    return fold(level) in map(fold, missing_words(options)) and _key(level) not in map(_key, named)
+    word = fold(level) in map(fold, missing_words(options))
+    return (word or is_missing_number(level, options)) and _key(level) not in map(_key, named)
 
 
 def _keys(name: str, census: Census, options: Options) -> set[str] | None:
@@ -108,6 +113,16 @@ def _check_present(values: list[str], keys: set[str], flag: str, name: str, cens
     for value in values:
         if _key(value) not in keys:
             raise InputError(f"{flag}: {name!r} is never {value!r}; it has {census.describe(name)}")
+
+
+def _check_some_unfavourable(
+    values: list[str], keys: set[str], flag: str, name: str, census: Census
+) -> None:
+    if len(keys) > 1 and keys <= set(map(_key, values)):
+        raise InputError(
+            f"{flag}: no value of {name!r} is left as unfavourable; it has "
+            f"{census.describe(name)}. Name only those that are good for the person."
+        )
 
 
 def _split(

@@ -32,7 +32,8 @@ _CONFIG: dict[str, Any] = {
 }
 # DuckDB's own messages quote rows, so they are only searched.
 _CAUSES = {
-    r"Invalid unicode|is not \S+ encoded": "wrong encoding; try --encoding latin-1 or utf-16",
+    r"Invalid unicode|is not \S+ encoded": "wrong encoding; try --encoding latin-1 or utf-16, or "
+    "save the file as CSV UTF-8",
     r"Expected Number of Columns": "a row has more or fewer cells than the header",
     r"unterminated quote": "a quotation mark is not closed",
     r"invalid state": "its line ends or quotation marks are inconsistent",

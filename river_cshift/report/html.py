@@ -74,7 +74,7 @@ def fragment(report: Report) -> str:
 
 
 def index(reports: Mapping[str, tuple[Report, str]], path: Path | None = None) -> str:
-    """A page that lists many reports' verdicts, harm first.
+    """A page that lists many reports' verdicts: standing harm first, then harm that cleared.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def index(reports: Mapping[str, tuple[Report, str]], path: Path | None = None) -
         (name, report, "./" + urllib.parse.quote(os.fsencode(pathlib.PurePath(link).as_posix())))
         for name, (report, link) in reports.items()
     ]
-    entries.sort(key=lambda entry: entry[1].verdict != HARM)
+    entries.sort(key=lambda entry: (entry[1].verdict != HARM, not entry[1].n_alarms))
     return _render("index.html", path, title="Accuracy and fairness reports", entries=entries)
 
 
@@ -123,12 +123,12 @@ def _impact(group: GroupRates, groups: Sequence[GroupRates]) -> _Impact | None:
     return _Impact(group, highest, group.impact_ratio, own.low / top.high, own.high / top.low)
 
 
-def _low_impacts(report: Report) -> list[_Impact]:
-    """The known groups under four fifths: those beyond doubt first, and then the lowest."""
+def ranked_impacts(report: Report) -> list[_Impact]:
+    """The groups that can be judged: those surely under four fifths first, and then the lowest."""
     tables = (*report.attributes.values(), report.groups)
     impacts = (_impact(g, groups) for groups in tables for g in groups if g.group is not None)
-    low = [impact for impact in impacts if impact and impact.status in ("below", "unsure")]
-    return sorted(low, key=lambda impact: (impact.status != "below", impact.value))
+    judged = [impact for impact in impacts if impact and impact.status != "small"]
+    return sorted(judged, key=lambda impact: (impact.status != "below", impact.value))
 
 
 def _opened(report: Report, n: int) -> list[Alarm]:
@@ -171,8 +171,8 @@ def _percent(value: float | None, digits: int = 0) -> str:
     return text
 
 
-def _ratio(value: float) -> str:
-    # A ratio under four fifths must not be rounded up to it.
+def show_ratio(value: float) -> str:
+    """A ratio to two places. One under four fifths is never rounded up to it."""
     return f"{min(value, FOUR_FIFTHS - 0.01) if value < FOUR_FIFTHS else value:.2f}"
 
 
@@ -190,7 +190,7 @@ def _environment() -> jinja2.Environment:
         "percent": _percent,
         "one_a_line": functools.partial(re.sub, r" (?=\w+=)", "\n"),
         "points": lambda gap: _TOO_FEW if gap is None else f"{100 * gap:.1f} points",
-        "ratio": _ratio,
+        "ratio": show_ratio,
         "score": "{:z.2f}".format,
         "sentence": lambda text: text[:1].upper() + text[1:].removesuffix(".") + ".",
     }
@@ -202,7 +202,7 @@ def _environment() -> jinja2.Environment:
         "WIDE_GAP": _WIDE_GAP,
         "describe_harm": describe_harm,
         "impact_of": _impact,
-        "low_impacts": _low_impacts,
+        "ranked_impacts": ranked_impacts,
     }
     return environment
 
