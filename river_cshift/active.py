@@ -10,6 +10,7 @@ from river.active.base import ActiveLearningClassifier
 from ._checks import check_number
 from .frames import FrameWrapper
 from .repair.judge import Judgement, Outcome
+from .repair.stage import SKIPPED, Learned
 from .report import Report
 from .rows.chunk import NO_LABEL
 from .rows.values import Row
@@ -65,7 +66,7 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
     ...     if ask:
     ...         model.learn_one(x, y)
     >>> model.n_asked - 2_500
-    869
+    865
     """
 
     _sees_all = False
@@ -143,9 +144,9 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
             return 1.0
         return self._repairer.sampler.pick(judged.margin, judged.in_focus)
 
-    def _learn(self, outcome: Outcome) -> float:
+    def _learn(self, outcome: Outcome) -> Learned:
         if outcome.label == NO_LABEL:
-            return 0.0
+            return SKIPPED
         observer, repairer = self._observer, self._repairer
         sampled = outcome.position >= observer.warm_up and observer.waiting.in_use
         return repairer.learn(outcome, outcome.weight * repairer.sampler.budget if sampled else 1.0)

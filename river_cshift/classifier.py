@@ -11,6 +11,7 @@ from .harm.paper_monitor import PaperMonitor
 from .repair.growth import Growth
 from .repair.judge import Judgement, Outcome
 from .repair.paper import PaperRepair
+from .repair.stage import SKIPPED, Learned
 from .rows.chunk import NO_LABEL
 from .rows.values import Row
 from .settings import Harm, Regions, Repair
@@ -70,7 +71,7 @@ class CShiftClassifier(FrameWrapper):
     ...     model.learn_one(x, y)
     ...     if model.drift_detected:
     ...         print(model.n_rows, model.report.harmful[0].rule)
-    10500 income < 45,700 and tenure ≥ 9.5
+    10500 roughly income < 62,900 and tenure ≥ 9.5
     """
 
     _sees_all = True
@@ -143,7 +144,7 @@ class CShiftClassifier(FrameWrapper):
             self._paper.hold(None, (0, 0))
         return 1.0
 
-    def _learn(self, outcome: Outcome) -> float:
+    def _learn(self, outcome: Outcome) -> Learned:
         repairer, growth, judged = self._repairer, self._growth, outcome.judged
         warming = outcome.position < self._observer.warm_up or not judged.raw
         unlabelled = outcome.label == NO_LABEL
@@ -151,9 +152,9 @@ class CShiftClassifier(FrameWrapper):
             if outcome.predicted != NO_LABEL:
                 lesson = None if warming or unlabelled else repairer.lesson(outcome, 1.0)
                 self._paper.hold(lesson, (outcome.group, outcome.label))
-            return repairer.learn(outcome) if warming and not unlabelled else 0.0
+            return repairer.learn(outcome) if warming and not unlabelled else SKIPPED
         if unlabelled or growth is None:
-            return 0.0
+            return SKIPPED
         if growth.growing:
             if growth.add(repairer.judge, judged, outcome.y):
                 self._model_has_grown(outcome.position)
@@ -164,7 +165,7 @@ class CShiftClassifier(FrameWrapper):
         if chance := repairer.sampler.pick(judged.margin, judged.in_focus):
             lever = repairer.sampler.budget / chance
             return repairer.learn(outcome, lever, guarded=not outcome.position % 2)
-        return 0.0
+        return SKIPPED
 
     def _model_has_grown(self, position: int) -> None:
         monitor = self._observer.monitor

@@ -15,7 +15,7 @@ from .harm.monitor import Look, Monitor
 from .monitored import Monitored
 from .observer import Observer
 from .repair.judge import Judgement, Outcome
-from .repair.stage import Repairer
+from .repair.stage import SKIPPED, Learned, Repairer
 from .repair.teacher import for_prediction
 from .repair.tilt import Tilt
 from .report.model import NO_HARM, Report
@@ -204,8 +204,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         repairer.log(judged, seen, marks, learned)
 
     @abc.abstractmethod
-    def _learn(self, outcome: Outcome) -> float:
-        """Learn a labelled row if it is worth it, and return its weight in the corrections."""
+    def _learn(self, outcome: Outcome) -> Learned:
+        """Learn a labelled row if it is worth it."""
 
     def _record(self, memo: tuple[Row, Any, Judgement], id: Any) -> bool:
         """Record a served decision. Returns whether its label is wanted."""
@@ -221,7 +221,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if chance:
             observer.wait(judged.row, id, (position, group, predicted, 1 / chance))
         repairer.log(
-            judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), 0
+            judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), SKIPPED
         )
         return chance > 0
 

@@ -38,14 +38,16 @@ class Corrections:
         self._new_rows += n_rows
 
     def learn(
-        self, values: Array, log_odds: Array, marks: Array, weight: Array, local: bool
+        self, values: Array, log_odds: Array, marks: Array, weight: Array, lever: Array, local: bool
     ) -> None:
         """Learn labelled rows. Those inside a patch do not bend the overall correction."""
         positive, bins = (marks[:, LABEL] == FAVOURABLE).astype(float), self.space.bins(values)
         terms = self.scorer.rescore(values, log_odds)[0]
         scores = self.overall.learn(terms, positive, weight * ~self.patches.cover(bins))
         if local:
-            self.patches.add(bins, scores if self.overall.in_use else log_odds, positive, weight)
+            self.patches.add(
+                bins, scores if self.overall.in_use else log_odds, positive, weight, lever
+            )
             self._new_labels += len(values)
 
     def withdraw(self) -> None:

@@ -42,7 +42,7 @@ class Patches:
         self.patches: list[Patch] = []
         self.suspect: Box | None = None
         bins, number = np.zeros((0, len(space.features)), np.uint8), np.zeros(0, np.float32)
-        self._labels = Window(_WINDOWS[-1], bins, number, number, number)
+        self._labels = Window(_WINDOWS[-1], bins, number, number, number, number)
 
     def cover(self, bins: Array, patches: list[Patch] | None = None) -> Array:
         inside = np.zeros(len(bins), bool)
@@ -50,8 +50,11 @@ class Patches:
             inside |= patch.box.holds_bins(bins)
         return inside
 
-    def add(self, bins: Array, score: Array, positive: Array, weight: Array) -> None:
-        self._labels.append(bins, score, positive, weight)
+    def add(
+        self, bins: Array, score: Array, positive: Array, weight: Array, stands_for: Array
+    ) -> None:
+        """Take in labels, each of which `stands_for` some share of all rows."""
+        self._labels.append(bins, score, positive, weight, stands_for)
 
     def forget(self) -> None:
         self.patches, self.suspect = [], None
@@ -59,7 +62,7 @@ class Patches:
 
     def revise(self) -> tuple[list[Patch], list[Patch]]:
         """Search again. Returns the patches that are new, and those that have gone."""
-        bins, score, positive, weight = self._labels.last()
+        bins, score, positive, weight, stands_for = self._labels.last()
         for old_patch in self.patches:
             inside = np.flatnonzero(old_patch.box.holds_bins(bins))
             s, sign = score[inside[-_LATEST:]], 1 - 2 * positive[inside[-_LATEST:]]
@@ -85,7 +88,9 @@ class Patches:
             needed += CONDITION_COST * (needed == _PROVEN and len(box.conditions) > 2)
             patch = None
             if strength >= needed and len(self.patches) < MAX_PATCHES:
-                patch = _fit(box, score[inside], positive[inside], weight[inside])
+                patch = _fit(
+                    box, score[inside], positive[inside], weight[inside], stands_for[inside]
+                )
             if patch is None or patch.after < patch.before + 0.1:
                 self.suspect = box
             else:
@@ -122,12 +127,14 @@ def _grown(box: Box) -> Array:
     return np.where(runs, (masks | masks << 1 | masks >> 1) & (ANY >> 1), masks)
 
 
-def _fit(box: Box, score: Array, positive: Array, weight: Array) -> Patch:
+def _fit(box: Box, score: Array, positive: Array, weight: Array, stands_for: Array) -> Patch:
     """A ridge logistic regression on the score, by Newton's method."""
     terms, theta = np.column_stack([score, np.ones(len(score))]), np.zeros(2)
     for _ in range(4):
         p = expit(terms @ theta)
         curvature = (terms.T * (weight * p * (1 - p))) @ terms + np.eye(2)
         theta += np.linalg.solve(curvature, terms.T @ (weight * (positive - p)) - theta)
-    before, after = (float(((s > 0) == positive).mean()) for s in (score, terms @ theta))
+    # Labels crowd where the harm is, which would flatter a box that reaches far beyond it.
+    right = [(s > 0) == positive for s in (score, terms @ theta)]
+    before, after = np.average(right, axis=1, weights=stands_for).tolist()
     return Patch(box, float(theta[0]), float(theta[1]), len(score), before, after)

@@ -26,12 +26,15 @@ from .tilt import Tilt
 from .weights import RunningWeights
 
 # After its marks, a row of the log has these.
-_LOG_ODDS, _MARGIN, _IN_FOCUS, _LEARNED = range(N_MARKS, N_MARKS + 4)
+_LOG_ODDS, _MARGIN, _IN_FOCUS, _LEARNED, _LEVER = range(N_MARKS, N_MARKS + 5)
 _MAX_FEATURES = 128
 _FIRST_FIT, _LAST_FIT = 1_000, 4_000  # rows on which the corrections' bins are fixed
 _SHORTEST_TRIAL, _LONGEST_TRIAL = 2_000, 10_000
 _FOCUS_LASTS = 10_000
 _MAX_LEVER = 3.0
+
+Learned = tuple[float, float]
+SKIPPED: Learned = (0.0, 0.0)
 
 
 class Repairer:
@@ -68,10 +71,10 @@ class Repairer:
         self._fitted_on = self._alarm_at = 0
         self._recent: deque[Row] = deque(maxlen=2_000)  # each row, then what regions see of it
 
-    def log(self, judged: Judgement, seen: Row, marks: tuple[float, ...], learned: float) -> None:
-        """Note a decision or a label. `learned` is its weight in the corrections."""
+    def log(self, judged: Judgement, seen: Row, marks: tuple[float, ...], learned: Learned) -> None:
+        """Note a decision or a label. `learned` is what `learn` gave for it."""
         self._log += marks
-        self._log += (judged.log_odds, judged.margin, judged.in_focus, learned)
+        self._log += (judged.log_odds, judged.margin, judged.in_focus, *learned)
         self._packed.append(judged.packed)
         self._recent.append(judged.row)
         self._recent.append(seen)
@@ -79,13 +82,13 @@ class Repairer:
         if self._early is not None:
             self._rows.append(judged.row)
 
-    def learn(self, outcome: Outcome, lever: float = 1.0, guarded: bool = True) -> float:
-        """Queue a chosen row for the model, and return its weight in the corrections.
+    def learn(self, outcome: Outcome, lever: float = 1.0, guarded: bool = True) -> Learned:
+        """Queue a chosen row for the model, and return its weight in the corrections and its lever.
 
         `lever` undoes the way in which rows were chosen.
         """
         if not self.acts:
-            return 0.0
+            return SKIPPED
         judged, y, label, weight = outcome.judged, outcome.y, outcome.label, outcome.given
         if self.repair.reweigh:
             weight *= self.weights.of(outcome.group, label)
@@ -95,7 +98,7 @@ class Repairer:
             )
             self.trial.add(old.is_right(y, label), judged.is_right(y, label), lever * weight)
         self.teacher.add(self.lesson(outcome, weight * min(lever, _MAX_LEVER)))
-        return weight
+        return weight, lever
 
     def lesson(self, outcome: Outcome, weight: float) -> Lesson:
         row, y = outcome.judged.shown, self.judge.for_model(outcome.y)
@@ -192,8 +195,9 @@ class Repairer:
         if not two_classes:
             self.corrections.withdraw()
         elif self.repair.corrections and learned.any():
-            rows = values[learned], log_odds[learned], log[learned], log[learned, _LEARNED]
-            self.corrections.learn(*rows, local=self.intake.n_rows > self.warm_up)
+            rows = values[learned], log_odds[learned], log[learned]
+            weights = log[learned, _LEARNED], log[learned, _LEVER]
+            self.corrections.learn(*rows, *weights, local=self.intake.n_rows > self.warm_up)
         if self.tilt is not None:
             self.tilt.add(values, log_odds, log[:, :N_MARKS], len(self.intake.groups), n_new)
 
