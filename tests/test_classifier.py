@@ -361,6 +361,7 @@ def test_mini_batches_give_what_single_rows_give():
     many.learn_many(X[700:], y[700:])
     assert many.drift_detected
     assert many.report.to_dict() == one.report.to_dict()
+    assert many.predict_proba_many(X[7:9]).loc[8].to_dict() == one.predict_proba_one(rows[8][0])
     assert many.predict_many(X[5:50]).to_dict() == {
         i: one.predict_one(rows[i][0]) for i in range(5, 50)
     }
