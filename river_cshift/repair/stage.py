@@ -214,7 +214,9 @@ class Repairer:
             )
             self.events.add(row, "rollback", message, *trial.details())
         elif trial.row < self._alarm_at:
-            pass  # a new trial starts here, to measure the repair that follows the alarm
+            # A new trial measures the repair, unless our own changes may be the alarm's cause.
+            if trial.z < -1 and row < self._alarm_at + _SHORTEST_TRIAL:
+                return
         elif age >= _SHORTEST_TRIAL and (trial.verdict > 0 or trial.row == self._alarm_at):
             message = f"the changes since row {trial.row:,} are kept"
             self.events.add(row, "repair", message, *trial.details())
