@@ -205,7 +205,6 @@ class Repairer:
         trial = self.trial
         if trial is None or self.corrections is None:
             return
-        age = row - trial.row
         if trial.verdict < 0 and trial.loss > self.tolerance:
             self.judge, self.corrections = trial.state
             self.teacher.model = self.judge.model
@@ -213,13 +212,11 @@ class Repairer:
                 f"the changes since row {trial.row:,} did worse on random rows, and are undone"
             )
             self.events.add(row, "rollback", message, *trial.details())
-        elif trial.row < self._alarm_at:
-            # A new trial measures the repair, unless our own changes may be the alarm's cause.
-            if trial.z < -1 and row < self._alarm_at + _SHORTEST_TRIAL:
-                return
-        elif age >= _SHORTEST_TRIAL and (trial.verdict > 0 or trial.row == self._alarm_at):
+        elif row - max(trial.row, self._alarm_at) < _SHORTEST_TRIAL:
+            return  # the checkpoint outlives an alarm, which our own changes may have caused
+        elif trial.verdict > 0 or trial.row <= self._alarm_at:
             message = f"the changes since row {trial.row:,} are kept"
             self.events.add(row, "repair", message, *trial.details())
-        elif age < _LONGEST_TRIAL:
+        elif row - trial.row < _LONGEST_TRIAL:
             return
         self.trial = None
