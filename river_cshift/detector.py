@@ -134,6 +134,7 @@ class CShiftDetector(Monitored, base.Estimator):
         position = observer.decide(seen, group, predicted, label, 1)
         if label == NO_LABEL:
             observer.wait(row, id, (position, group, predicted, 1.0))
+        self._drift_detected = False
         self._settle()
 
     def add_label(self, x: Row, y: Any, *, id: Any = None) -> None:
@@ -151,6 +152,7 @@ class CShiftDetector(Monitored, base.Estimator):
         if isinstance(decision, tuple):
             position, group, predicted, weight = decision
             observer.label(seen, position, group, predicted, label, weight)
+        self._drift_detected = False
         self._settle()
 
     def update_many(self, X: Any, y: Any, y_pred: Any) -> None:
@@ -176,9 +178,3 @@ class CShiftDetector(Monitored, base.Estimator):
             if observer.due:
                 self._close()
         observer.events.deliver()
-
-    def _settle(self) -> None:
-        self._drift_detected = False
-        if self._observer.due:
-            self._close()
-            self._observer.events.deliver()

@@ -66,11 +66,16 @@ class Monitored(base.Base):
         self._observer.events.subscribers.append(subscriber)
 
     def flush(self) -> None:
-        """Examine the rows that wait for their chunk to fill."""
+        """Examine the rows that wait for their chunk to fill. A classifier also learns them."""
         self._drift_detected = False
         self.__dict__.pop("_report", None)
-        self._close()
-        self._observer.events.deliver()
+        self._settle(force=True)
+
+    def _settle(self, force: bool = False) -> None:
+        """Do what has fallen due or, with `force`, all that waits."""
+        if force or self._observer.due:
+            self._close()
+            self._observer.events.deliver()
 
     def _close(self) -> Look | None:
         look = self._observer.close()

@@ -20,7 +20,6 @@ from .repair.teacher import for_prediction
 from .repair.tilt import Tilt
 from .report.model import NO_HARM, Report
 from .rows.chunk import NO_LABEL
-from .rows.groups import attribute_names
 from .rows.intake import Intake
 from .rows.values import Row, clean
 from .rows.waiting import REPEAT, UNMATCHED
@@ -135,20 +134,12 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         self._label(x, y, w, id, kwargs)
         self._settle()
 
-    def flush(self) -> None:
-        """Examine and learn the rows that wait for their chunk to fill."""
-        self._drift_detected = False
-        self.__dict__.pop("_report", None)
-        self._settle(force=True)
-
     def _assess(self, x: Row, kwargs: dict[str, Any]) -> tuple[Row, Any, Judgement]:
         """Score a row. The result is remembered, since its label usually comes next."""
         row, value, numeric = self._observer.intake.read(x)
         shown = row
         if not self.hide_sensitive:
-            shown, numeric = clean(
-                row | {k: x[k] for k in attribute_names(self.sensitive) if k in x}
-            )
+            shown, numeric = clean(row | {k: x[k] for k in self._observer.intake.names if k in x})
         try:
             judged = self._repairer.judge.assess(row, shown, numeric, kwargs)
         except (TypeError, ValueError) as error:
