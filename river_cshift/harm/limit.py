@@ -13,6 +13,7 @@ from .watch import Watch
 
 _CLEARING = 6  # the window that must be back within the limit
 _MIN_TO_CLEAR = 1_000
+ROUNDING = 1e-12  # a rate exactly at a limit meets it, though 0.8 × 0.45 > 0.36 in floating point
 
 
 class Limit:
@@ -49,4 +50,5 @@ class Limit:
     def over(self, low: Array, high: Array) -> Array:
         top, bottom = np.fmax.reduce(low, axis=1), np.fmin.reduce(high, axis=1)
         gap = math.inf if self.max_gap is None else self.max_gap
-        return np.asarray((top - bottom > gap) | (bottom < (self.min_ratio or 0) * top))
+        floor = np.maximum(top - gap, (self.min_ratio or 0) * top)
+        return np.asarray(bottom < floor - ROUNDING)

@@ -14,6 +14,7 @@ from typing import Any
 
 import jinja2
 
+from ..harm.limit import ROUNDING
 from ..rows.counts import CRITERIA
 from .model import HARM, Alarm, GroupRates, Report
 from .rates import MIN_COMPARED, MIN_ROWS
@@ -106,9 +107,13 @@ class _Impact:
     def status(self) -> str:
         if self.group.rows < MIN_COMPARED:
             return "small"
-        if self.value >= FOUR_FIFTHS:
+        if not _under_four_fifths(self.value):
             return "above"
-        return "below" if self.high < FOUR_FIFTHS else "unsure"
+        return "below" if _under_four_fifths(self.high) else "unsure"
+
+
+def _under_four_fifths(ratio: float) -> bool:
+    return ratio < FOUR_FIFTHS - ROUNDING
 
 
 def _impact(group: GroupRates, groups: Sequence[GroupRates]) -> _Impact | None:
@@ -173,7 +178,7 @@ def _percent(value: float | None, digits: int = 0) -> str:
 
 def show_ratio(value: float) -> str:
     """A ratio to two places. One under four fifths is never rounded up to it."""
-    return f"{min(value, FOUR_FIFTHS - 0.01) if value < FOUR_FIFTHS else value:.2f}"
+    return f"{min(value, FOUR_FIFTHS - 0.01) if _under_four_fifths(value) else value:.2f}"
 
 
 @functools.cache
