@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeRegressor
 
-from river_cshift.rows.counts import Array
+from river_cshift.data.counts import Array
 
 _GROWTH = 1.5  # of the share of rows in weak leaves, for a batch to be harmful
 _FALL = 0.1  # of the accuracy, likewise

@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 from river.active.base import ActiveLearningClassifier
 
 from ._checks import check_number
 from .frames import FrameWrapper
-from .repair.judge import Judgement, Outcome
-from .repair.stage import SKIPPED, Learned
+from .data.values import Row
 from .report import Report
-from .rows.chunk import NO_LABEL
-from .rows.values import Row
 from .settings import Harm, Regions, Repair
+from .wrapper import Memo
+
+_LOOK = 100  # rows between two looks, so that the next labels soon follow up a surprise
 
 
 class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: ignore[override]
     """Keeps a classifier accurate and fair under drift, within a label budget.
 
     It asks for every label during warm-up, and afterwards never for more than `budget` of the rows
-    so far. Three tenths of the budget audit rows at random; the rest go to uncertain rows and
-    harmful regions. Every label is weighted by the inverse of its chance, so the accuracy that is
+    so far. A fifth of the budget audits rows at random; the rest goes to the rows whose labels
+    would tell most. Every label is weighted by the inverse of its chance, so the accuracy that is
     reported and tested is that of all decisions.
 
     Parameters
     ----------
     classifier
-        A river classifier or pipeline, new or trained, or a scikit-learn classifier.
+        A river classifier or pipeline, new or trained, or a scikit-learn classifier. A fitted
+        one is served as it is, and repaired through corrections.
     sensitive
-        The sensitive feature's name, or a tuple of names for their intersections.
+        The sensitive feature's name, or a tuple of names for their intersections. With None,
+        only accuracy is monitored.
     budget
         The largest share of rows whose label is asked for, after warm-up.
     chunk_size
-        The number of rows between two looks for harm, at most 100,000.
+        The most rows between two looks for harm. It looks at least every 100.
     warm_up
         How many first rows make the reference. By default 2,500, or ten chunks if fewer.
     max_gap
@@ -52,7 +56,10 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
     max_waiting
         How many decisions may wait for the label that they asked for.
     seed
-        Random number generator seed for reproducibility.
+        Seeds the choice of rows. Runs repeat with or without it.
+    threshold
+        The probability of the favourable label from which the decision is favourable. By default
+        the model's own rule decides.
 
     Examples
     --------
@@ -74,7 +81,7 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
     def __init__(
         self,
         classifier: Any,
-        sensitive: Hashable | tuple[Hashable, ...],
+        sensitive: Hashable | tuple[Hashable, ...] | None = None,
         budget: float = 0.05,
         chunk_size: int = 500,
         warm_up: int | None = None,
@@ -86,6 +93,7 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
         repair: Repair | None = None,
         max_waiting: int = 50_000,
         seed: int | None = None,
+        threshold: float | None = None,
     ) -> None:
         check_number("budget", budget, 0, 1, open_low=True)
         self.sensitive = sensitive
@@ -100,7 +108,8 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
         self.repair = repair
         self.max_waiting = max_waiting
         self.seed = seed
-        self._build(classifier, budget, published=False)
+        self.threshold = threshold
+        self._build(classifier, budget, published=False, look_every=_LOOK)
         self.n_asked = 0
 
     @classmethod
@@ -120,36 +129,34 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
         self, x: Row, *, id: Any = None, **kwargs: Any
     ) -> tuple[dict[Any, float], bool]:
         """Record a decision. Returns each label's probability, and whether to bring the label."""
-        judged, ask = self._query(x, id, kwargs)
-        return self._repairer.judge.probabilities(judged), ask
+        prediction, ask = self._serve(x, id, kwargs)
+        return self._predictor.probabilities(prediction), ask
 
     def query_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> tuple[Any, bool]:
         """Record a decision. Returns it, and whether to bring its label to `learn_one`."""
-        judged, ask = self._query(x, id, kwargs)
-        return self._repairer.judge.decision(judged), ask
+        prediction, ask = self._serve(x, id, kwargs)
+        return self._predictor.label(prediction.decision), ask
 
     def _ask_for_label(self, x: Row, y_pred: dict[Any, float]) -> bool:
-        return self._query(x, None, {})[1]
+        return self._serve(x, None, {})[1]
 
-    def _query(self, x: Row, id: Any, kwargs: dict[str, Any]) -> tuple[Judgement, bool]:
-        memo = self._assess(x, kwargs)
-        self._drift_detected = False
-        ask = self._record(memo, id)
-        self.n_asked += ask
-        self._settle()
-        return memo[2], ask
+    def _chance(self, memo: Memo) -> float:
+        selector, (_, value, prediction) = self._repairer.selector, memo
 
-    def _chance(self, judged: Judgement, predicted: int) -> float:
-        if self.n_rows < self._observer.warm_up:
-            return 1.0
-        return self._repairer.sampler.pick(judged.margin, judged.in_focus)
+        def worth() -> float:
+            if self._engine.encoder is None:
+                return self.budget
+            rows = self._encode(prediction.row, value)
+            return float(selector.chances(rows, np.array([prediction.model_score]))[0])
 
-    def _learn(self, outcome: Outcome) -> Learned:
-        if outcome.label == NO_LABEL:
-            return SKIPPED
-        observer, repairer = self._observer, self._repairer
-        sampled = outcome.position >= observer.warm_up and observer.waiting.in_use
-        return repairer.learn(outcome, outcome.weight * repairer.sampler.budget if sampled else 1.0)
+        chance = 1.0 if self.n_rows < self._engine.warm_up else selector.pick(worth)
+        self.n_asked += chance > 0
+        return chance
 
-    def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
-        return super()._build_report(labels | {"asked": self.n_asked}, settings)
+    def _importance(self, position: int, weight: float) -> float | None:
+        sampled = position >= self._engine.warm_up and self._buffer.waiting.in_use
+        return weight * self.budget if sampled else 1.0
+
+    def _complete(self, report: Report) -> Report:
+        report = super()._complete(report)
+        return dataclasses.replace(report, labels=report.labels | {"asked": self.n_asked})

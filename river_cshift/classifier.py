@@ -6,35 +6,26 @@ from collections.abc import Hashable
 from typing import Any
 
 from .frames import FrameWrapper
-from .harm.monitor import Look, Monitor
-from .harm.paper_monitor import PaperMonitor
-from .repair.growth import Growth
-from .repair.judge import Judgement, Outcome
-from .repair.paper import PaperRepair
-from .repair.stage import SKIPPED, Learned
-from .rows.chunk import NO_LABEL
-from .rows.values import Row
+from .data.values import Row
 from .settings import Harm, Regions, Repair
-
-_SEVERE = 0.2  # a fall in overall accuracy after which the model must learn anew
-_GROWING_PAINS = 0.1  # a growing model dips, as after a split, and must not be rolled back for it
-_GUARDED = 6  # while every row is learned, the guard checks one in so many
+from .wrapper import Memo
 
 
 class CShiftClassifier(FrameWrapper):
     """Keeps a classifier accurate and fair under drift, while it learns from few rows.
 
     The model learns every row, with Kamiran-Calders weights, during warm-up and for as long as
-    that still improves it. From then on every label is monitored, but only a share is learned:
-    rows in harmful regions, uncertain rows, and some at random.
+    that still improves it. From then on every label is evidence, but the model learns only as many
+    rows as it needs: few while the stream is steady, and all while it drifts.
 
     Parameters
     ----------
     classifier
-        A river classifier or pipeline, new or trained, or a scikit-learn classifier. Put scalers
-        and encoders inside it.
+        A river classifier or pipeline, new or trained, or a scikit-learn classifier. A fitted
+        one is served as it is, and repaired through corrections. Put scalers and encoders inside it.
     sensitive
-        The sensitive feature's name, or a tuple of names for their intersections.
+        The sensitive feature's name, or a tuple of names for their intersections. With None,
+        only accuracy is monitored.
     chunk_size
         The number of rows between two looks for harm, at most 100,000.
     warm_up
@@ -57,7 +48,10 @@ class CShiftClassifier(FrameWrapper):
     max_waiting
         How many served decisions may wait for a late label.
     seed
-        Random number generator seed for reproducibility.
+        Seeds the choice of rows. Runs repeat with or without it.
+    threshold
+        The probability of the favourable label from which the decision is favourable. By default
+        the model's own rule decides.
 
     Examples
     --------
@@ -79,7 +73,7 @@ class CShiftClassifier(FrameWrapper):
     def __init__(
         self,
         classifier: Any,
-        sensitive: Hashable | tuple[Hashable, ...],
+        sensitive: Hashable | tuple[Hashable, ...] | None = None,
         chunk_size: int = 500,
         warm_up: int | None = None,
         max_gap: float | None = None,
@@ -91,6 +85,7 @@ class CShiftClassifier(FrameWrapper):
         published: bool = False,
         max_waiting: int = 50_000,
         seed: int | None = None,
+        threshold: float | None = None,
     ) -> None:
         if published and max_gap is not None:
             raise ValueError("the published algorithm has no max_gap")
@@ -106,10 +101,8 @@ class CShiftClassifier(FrameWrapper):
         self.published = published
         self.max_waiting = max_waiting
         self.seed = seed
+        self.threshold = threshold
         self._build(classifier, None, published)
-        repairer = self._repairer
-        self._paper = PaperRepair(repairer.repair.reweigh) if published else None
-        self._growth = Growth(self._observer.warm_up) if repairer.acts and not published else None
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -126,63 +119,14 @@ class CShiftClassifier(FrameWrapper):
 
     def serve_proba_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> dict[Any, float]:
         """As `predict_proba_one`, and record the decision for a label that comes late, or never."""
-        return self._repairer.judge.probabilities(self._serve(x, id, kwargs))
+        return self._predictor.probabilities(self._serve(x, id, kwargs)[0])
 
     def serve_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> Any:
         """As `predict_one`, and record the decision for a label that comes late, or never."""
-        return self._repairer.judge.decision(self._serve(x, id, kwargs))
+        return self._predictor.label(self._serve(x, id, kwargs)[0].decision)
 
-    def _serve(self, x: Row, id: Any, kwargs: dict[str, Any]) -> Judgement:
-        memo = self._assess(x, kwargs)
-        self._drift_detected = False
-        self._record(memo, id)
-        self._settle()
-        return memo[2]
-
-    def _chance(self, judged: Judgement, predicted: int) -> float:
-        if self._paper is not None and predicted != NO_LABEL:
-            self._paper.hold(None, (0, 0))
+    def _chance(self, memo: Memo) -> float:
         return 1.0
 
-    def _learn(self, outcome: Outcome) -> Learned:
-        repairer, growth, judged = self._repairer, self._growth, outcome.judged
-        warming = outcome.position < self._observer.warm_up or not judged.raw
-        unlabelled = outcome.label == NO_LABEL
-        if self._paper is not None:
-            if outcome.predicted != NO_LABEL:
-                lesson = None if warming or unlabelled else repairer.lesson(outcome, 1.0)
-                self._paper.hold(lesson, (outcome.group, outcome.label))
-            return repairer.learn(outcome) if warming and not unlabelled else SKIPPED
-        if unlabelled or growth is None:
-            return SKIPPED
-        if growth.growing:
-            if growth.add(repairer.judge, judged, outcome.y):
-                self._model_has_grown(outcome.position)
-            repairer.tolerance = _GROWING_PAINS * growth.growing
-            return repairer.learn(outcome, guarded=not outcome.position % _GUARDED)
-        if warming:
-            return repairer.learn(outcome, guarded=False)
-        if chance := repairer.sampler.pick(judged.margin, judged.in_focus):
-            lever = repairer.sampler.budget / chance
-            return repairer.learn(outcome, lever, guarded=not outcome.position % 2)
-        return SKIPPED
-
-    def _model_has_grown(self, position: int) -> None:
-        monitor = self._observer.monitor
-        if isinstance(monitor, Monitor) and position >= 2 * self._observer.warm_up - 1:
-            monitor.renew()  # the younger model's decisions are too low a bar
-
-    def _after_chunk(self, look: Look | None) -> None:
-        monitor, repairer = self._observer.monitor, self._repairer
-        if self._paper is not None and isinstance(monitor, PaperMonitor):
-            lessons = self._paper.release(monitor.selected if look and repairer.acts else None)
-            for lesson in lessons:
-                repairer.teacher.add(lesson)
-            repairer.retrain_due = bool(lessons) and repairer.repair.strategy == "retrain"
-        elif look is not None and look.alarm:
-            super()._after_chunk(look)
-            regions = self._observer.reporter.alarms[-1].harmful
-            changes = [(r.share, r.accuracy.before.value, r.accuracy.after.value) for r in regions]
-            fall = max(s * (was - now) if was and now is not None else 0 for s, was, now in changes)
-            if self._growth is not None and fall > _SEVERE:
-                self._growth = Growth(1_000)
+    def _importance(self, position: int, weight: float) -> float | None:
+        return None

@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 from river import base
 
+from .data import frames
+from .data.alignment import check_aligned
+from .data.batch import NO_LABEL, Batch
+from .data.schema import Schema
+from .data.table import Coded, Table
+from .data.times import read_time, read_times
+from .data.values import Row, is_missing
+from .data.waiting import id_key, row_key
 from .monitored import Monitored
-from .observer import Observer
-from .rows.chunk import NO_LABEL
-from .rows.intake import Intake
-from .rows.table import Table
-from .rows.values import Row
 from .settings import Harm, Regions
 
 
 class CShiftDetector(Monitored, base.Estimator):
     """Detects drift that makes a model less accurate or less fair, and says where.
 
-    The first `warm_up` rows are the reference. After each later chunk, all rows and the most
-    suspect regions are tested against their own past. After an alarm the next rows become the new
-    reference, so one change gives one alarm.
+    The first `warm_up` rows are the reference. Each later chunk is merged into the cluster model,
+    and adds to the evidence that some region has changed. One change gives one alarm, which stays
+    open until its harm has gone.
 
     Parameters
     ----------
     sensitive
         The sensitive feature's name, or a tuple of names for their intersections. Rows without it
-        are counted as the unknown group.
+        are counted as the unknown group. With None, only accuracy is monitored.
     chunk_size
         The number of rows between two looks, at most 100,000.
     warm_up
@@ -43,7 +48,7 @@ class CShiftDetector(Monitored, base.Estimator):
     max_waiting
         How many decisions may wait for a late label. Beyond it the oldest expire, and are counted.
     seed
-        Seeds the refinement of a region after an alarm. Runs repeat with or without it.
+        Seeds the search for regions. Runs repeat with or without it.
 
     Examples
     --------
@@ -70,7 +75,7 @@ class CShiftDetector(Monitored, base.Estimator):
 
     def __init__(
         self,
-        sensitive: Hashable | tuple[Hashable, ...],
+        sensitive: Hashable | tuple[Hashable, ...] | None = None,
         chunk_size: int = 250,
         warm_up: int | None = None,
         pos_val: Any = None,
@@ -89,23 +94,22 @@ class CShiftDetector(Monitored, base.Estimator):
         self.published = published
         self.max_waiting = max_waiting
         self.seed = seed
-        self._drift_detected = False
-        self._observer = Observer(
-            Intake(sensitive, pos_val),
-            chunk_size,
-            warm_up,
-            regions,
-            harm,
-            published,
-            max_waiting,
-            seed,
-        )
+        self._assemble(Schema(sensitive, pos_val), self._check_settings(), harm or Harm(), published)
 
     @classmethod
     def _unit_test_params(cls) -> Any:
         yield {"sensitive": "group"}
 
-    def update(self, x: Row, y: Any = ..., y_pred: Any = ..., *, id: Any = None) -> None:
+    def update(
+        self,
+        x: Row,
+        y: Any = ...,
+        y_pred: Any = ...,
+        *,
+        id: Any = None,
+        score: float | None = None,
+        time: Any = None,
+    ) -> None:
         """Record one decision.
 
         Parameters
@@ -118,63 +122,134 @@ class CShiftDetector(Monitored, base.Estimator):
             The decision, or a dict of probabilities. A row with None, which an untrained model
             gives, is left out.
         id
-            Identifies the decision, for a label that comes late.
+            Identifies the decision, for a label that comes late. A decision that comes again under
+            its id counts once.
+        score
+            Any number that is higher the likelier the favourable label is. It makes alarms come
+            sooner, since a confident mistake says more than a doubtful one.
+        time
+            When the decision was made: a date, a datetime, ISO 8601 text or seconds since 1970.
         """
         if y_pred is ... or y is ...:
             raise TypeError(
                 "CShiftDetector needs update(x, y, y_pred), so it cannot stand in for a detector "
                 "of single values; wrap the model in CShiftClassifier instead"
             )
-        observer = self._observer
-        row, value, _ = observer.intake.read(x)
-        if type(y_pred) is dict:
-            y_pred = max(y_pred, key=y_pred.__getitem__, default=None)
-        seen = observer.see(row, value)
-        group, label, predicted = observer.intake.number(value, y, y_pred)
-        position = observer.decide(seen, group, predicted, label, 1)
-        if label == NO_LABEL:
-            observer.wait(row, id, (position, group, predicted, 1.0))
-        self._drift_detected = False
-        self._settle()
+        with self._lock:
+            schema = self._schema
+            row, value, _ = self._read(x)
+            if score is not None or type(y_pred) is dict or isinstance(y_pred, Mapping):
+                y_pred, score = schema.read_prediction(y_pred, score)
+            moment, zone = (math.nan, schema.zone) if time is None else read_time(time)
+            seen = self._buffer.see(row, value)
+            group, label, decision = schema.number(value, y, y_pred)
+            self._drift_detected, schema.zone = False, zone
+            record = group, decision, decision, math.nan if score is None else score, label
+            self._record(row, seen, _key(id), (*record, 1.0, 1.0, moment, 0))
+            self._settle()
 
     def add_label(self, x: Row, y: Any, *, id: Any = None) -> None:
         """Bring the label of an earlier decision, found by its `id` or else by its row `x`.
 
         A label that comes twice, or whose decision has expired, is counted and left out.
         """
-        observer = self._observer
-        row, value, _ = observer.intake.read(x)
-        seen = observer.see(row, value)
-        group, label, _ = observer.intake.number(value, y, None)
-        if label == NO_LABEL:
-            raise ValueError("add_label needs a label, but y is missing")
-        decision = observer.waiting.pair(row, group, id, may_be_new=False)
-        if isinstance(decision, tuple):
-            position, group, predicted, weight = decision
-            observer.label(seen, position, group, predicted, label, weight)
-        self._drift_detected = False
-        self._settle()
+        with self._lock:
+            row, value, _ = self._read(x)
+            if is_missing(y):
+                raise ValueError("add_label needs a label, but y is missing")
+            group, label, _ = self._schema.number(value, y, None)
+            self._drift_detected, key = False, _key(id)
+            self._pair(row_key(row, group) if key is None else key, label)
+            self._settle()
 
-    def update_many(self, X: Any, y: Any, y_pred: Any) -> None:
-        """Record a pandas data frame of decisions, with the same results as `update` on each row.
+    def update_many(
+        self, X: Any, y: Any, y_pred: Any, *, id: Any = None, score: Any = None, time: Any = None
+    ) -> None:
+        """Record a pandas, polars or Arrow frame of decisions, as `update` would each row.
 
-        `y` may be None or have missing values; such rows do not wait for `add_label`. Afterwards,
-        `drift_detected` says whether any of the rows raised an alarm, and `report.alarms` which.
+        The other arguments are columns. `y` may be None or have missing values; such rows wait
+        for their labels if they have an `id`. `y_pred` may also be a frame with a column of
+        probabilities for each class. Afterwards, `drift_detected` says whether any of the rows
+        raised an alarm, and `report.alarms` which.
         """
-        observer, view = self._observer, self._observer.view
-        names = view.names or [name for name in X.columns if name not in view.sensitive]
-        table = Table.from_frame(X.loc[:, X.columns.isin(names)])
-        group, label, predicted = observer.intake.number_many(X, y, y_pred)
-        rows = view.transformer and [observer.intake.read(x)[0] for x in X.to_dict("records")]
-        self._drift_detected, done = False, 0
-        while done < len(X):
-            if rows:
-                seen = observer.see(rows[done], None)
-                observer.decide(seen, group[done], predicted[done], label[done], 1)
-                done += 1
+        with self._lock:
+            schema, buffer, frame = self._schema, self._buffer, frames.as_frame(X)
+            check_aligned(X=X, y=y, y_pred=y_pred, id=id, score=score, time=time)
+            n, view, groups = len(frame), buffer.view, schema.read_groups(frame)
+            names = view.names or [name for name in frame.columns if name not in schema.names]
+            table = frames.read_table(frame, [name for name in names if name in frame.columns])
+            decisions, scores = schema.read_predictions(y_pred, score, n)
+            labels, (times, zone) = frames.read_column(y, "y", n), read_times(time, n)
+            keys = None if id is None else list(map(_key, frames.read_values(id, "id", n)))
+            rows = None if view.transformer is None else table.rows()
+            for row in rows or ():
+                view(row, None)  # a row that the transformer refuses must refuse the whole frame
+            group, label, decision = schema.number_many(groups, labels, decisions)
+            self._drift_detected, schema.zone = False, schema.zone if time is None else zone
+            columns = {"group": group, "decision": decision, "label": label}
+            self._record_many(Batch.of(table, score=scores, time=times, **columns), keys, rows)
+            self._events.deliver()
+
+    def add_labels(self, ids: Any, y: Any) -> None:
+        """Bring the labels of earlier decisions by their ids, in any order.
+
+        Both arguments are columns. A missing label is passed over.
+        """
+        with self._lock:
+            check_aligned(ids=ids, y=y)
+            keys = list(map(_key, frames.read_values(ids, "ids")))
+            labels = frames.read_column(y, "y", len(keys))
+            if None in keys:
+                raise ValueError("every label needs its id, but ids has a missing value")
+            nothing = Coded(np.full(len(keys), -1), [])
+            numbers = self._schema.number_many(nothing, labels, nothing)[1]
+            self._drift_detected = False
+            for key, label in zip(keys, numbers.tolist(), strict=True):
+                if key is not None and label != NO_LABEL:
+                    self._pair(key, label)
+                if self._buffer.due:
+                    self._close()
+            self._events.deliver()
+
+    def _record(self, row: Row | None, seen: Row, key: int | None, record: Any) -> None:
+        """Record a checked decision, unless it has come before. Without a `row` it needs an id."""
+        buffer, (group, decision, _, _, label) = self._buffer, record[:5]
+        earlier = None if key is None else buffer.earlier(key, seen, group, decision)
+        if key is not None and earlier is not None:
+            if label != NO_LABEL:
+                self._pair(key, label, earlier)
+            return
+        position = buffer.add(seen, record)
+        if key is not None or (label == NO_LABEL and row is not None):
+            buffer.track(position, key, row or {}, group, float(label == NO_LABEL))
+
+    def _record_many(self, batch: Batch[Table], keys: list[int | None] | None, rows: list[Row] | None) -> None:
+        """Record whole runs of rows, up to the end of each chunk and to each id that is known."""
+        buffer, done = self._buffer, 0
+        while done < len(batch):
+            n = 0 if rows else min(buffer.room, len(batch) - done)
+            n = n if keys is None else buffer.count_fresh(keys[done : done + n])
+            if n:
+                part = batch[done : done + n]
+                positions = buffer.add_many(part).tolist()
+                waits = (part.label == NO_LABEL).tolist()
+                for k, key in enumerate(keys[done : done + n] if keys else ()):
+                    if key is not None:
+                        buffer.track(positions[k], key, {}, 0, float(waits[k]))
             else:
-                rest = slice(done, done + max(self.chunk_size, 1_000))
-                done += observer.decide_many(table[rest], group[rest], predicted[rest], label[rest])
-            if observer.due:
+                n, one = 1, batch[done : done + 1]
+                seen = buffer.see(rows[done], None) if rows else one.features.rows()[0]
+                record = [column[0].item() for column in one.columns[1:-1]]
+                self._record(None, seen, keys[done] if keys else None, record)
+            done += n
+            if buffer.due:
                 self._close()
-        observer.events.deliver()
+
+    def _pair(self, key: int, label: int, position: int | None = None) -> None:
+        decision = self._buffer.waiting.pair(key, position)
+        if isinstance(decision, tuple):
+            self._buffer.add_label(decision[0], label)
+
+
+def _key(id: Any) -> int | None:
+    return None if id is None or is_missing(id) else id_key(id)

@@ -17,8 +17,8 @@ from tqdm.auto import tqdm
 
 from ._checks import check_count
 from .metrics import FairnessMetric
-from .rows.groups import attribute_names, check_spelling, group_of
-from .rows.values import Row, is_missing
+from .data.groups import attribute_names, check_spelling, group_of
+from .data.values import Row, is_missing
 
 __all__ = ["Result", "iter_progressive_val_score", "progressive_val_score"]
 

@@ -2,22 +2,72 @@
 
 from __future__ import annotations
 
+import threading
+import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from river import base
 
-from .events import Event
-from .harm.monitor import Look
-from .observer import Observer
-from .report import Report
+from ._checks import check_count, check_type
+from .data.buffer import Buffer
+from .data.schema import Schema
+from .data.view import View
+from .engine import Engine, Outcome
+from .events import Event, Events
+from .harm.monitor import Monitor
+from .harm.published import ChunkMonitor
+from .repair.stage import Repairer
+from .report import Cluster, Report
+from .report.reporter import Reporter
+from .settings import Harm, Regions, Repair
+
+MAX_CHUNK_SIZE = 100_000
+_WARM_UP = 2_500
+_SPELLING_ROWS = 10
+_CLUSTER_ROWS = 2_000  # over which `clusters` are scored
+_SETTINGS = {"regions": Regions, "harm": Harm, "repair": Repair}
 
 
 class Monitored(base.Base):
-    """Alarms, the report and events."""
+    """Feeds an engine, and shows its alarms, clusters, report and events."""
 
-    _observer: Observer
-    _drift_detected: bool
+    chunk_size: int
+    warm_up: int | None
+    regions: Regions | None
+    harm: Harm | None
+    max_waiting: int
+    seed: int | None
+
+    def _check_settings(self) -> int:
+        """Check the arguments that all three classes take, and return the length of warm-up."""
+        check_count("chunk_size", self.chunk_size, 1, MAX_CHUNK_SIZE)
+        warm_up = min(_WARM_UP, 10 * self.chunk_size) if self.warm_up is None else self.warm_up
+        check_count("warm_up", warm_up, 1, 10**12)
+        check_count("max_waiting", self.max_waiting, 1, 10**8)
+        check_count("seed", self.seed or 0, 0, 2**64)
+        for name, kind in _SETTINGS.items():
+            check_type(name, getattr(self, name, None), kind)
+        self._events, self._lock = Events(), threading.RLock()
+        self._drift_detected = False
+        return warm_up
+
+    def _assemble(
+        self,
+        schema: Schema,
+        warm_up: int,
+        harm: Harm,
+        published: bool,
+        repairer: Repairer | None = None,
+        look_every: int = MAX_CHUNK_SIZE,
+    ) -> None:
+        regions = self.regions or Regions()
+        view, threshold = View(regions.features, schema.names), regions.distance_threshold
+        monitor = ChunkMonitor(harm, threshold) if published else Monitor(harm, threshold, self.seed, warm_up)
+        self._schema, self._engine = schema, Engine(monitor, repairer, self.chunk_size, warm_up)
+        step = min(self.chunk_size, look_every)
+        self._buffer = Buffer(view, step, warm_up, self.max_waiting, repairer is not None)
+        self._reporter = Reporter(schema, view, self._events)
 
     @property
     def drift_detected(self) -> bool:
@@ -27,67 +77,112 @@ class Monitored(base.Base):
     @property
     def warning_detected(self) -> bool:
         """Whether the last chunk showed signs of harm, too weak for an alarm."""
-        return self._observer.look.warning
+        return self._engine.look.warning
 
     @property
     def n_rows(self) -> int:
         """How many rows have been seen."""
-        return self._observer.intake.n_rows
+        return self._buffer.n_rows
 
     @property
     def report(self) -> Report:
         """What was known at the end of the last chunk. `flush` brings it up to date."""
-        cached = self.__dict__.get("_report")
-        if cached is None or cached[0] != self._observer.n_chunks:
-            waiting = self._observer.waiting
-            labels = {
-                "waiting": len(waiting),
-                "expired": waiting.n_expired,
-                "repeated": waiting.n_repeated,
-                "unmatched": waiting.n_unmatched,
-            }
-            settings = {name: _line(getattr(self, name)) for name in self._get_params()} | {
-                "warm_up": repr(self._observer.warm_up),
-                "harm": _line(self._observer.monitor.harm),
-            }
-            cached = self._observer.n_chunks, self._build_report(labels, settings)
-            self._report = cached
-        return cached[1]
+        with self._lock:
+            now = self._engine.n_batches, self._events.counts.total()
+            cached = self.__dict__.get("_report")
+            if cached is None or cached[0] != now:
+                settings = {name: _line(getattr(self, name)) for name in self._get_params()}
+                snapshot = self._engine.snapshot()
+                settings |= {"warm_up": repr(self._engine.warm_up), "harm": _line(snapshot.harm)}
+                report = self._reporter.report(snapshot, self._buffer.ledger(), settings)
+                cached = self._report = now, self._complete(report)
+            return cached[1]  # type: ignore[no-any-return]
+
+    @property
+    def clusters(self) -> tuple[Cluster, ...]:
+        """The cluster model at the end of the last chunk, worst first. It is empty in warm-up."""
+        with self._lock:
+            return self._reporter.clusters(self._engine.snapshot([], _CLUSTER_ROWS))
 
     @property
     def events(self) -> tuple[Event, ...]:
         """The last 200 events."""
-        return tuple(self._observer.events.latest)
+        return tuple(self._events.latest)
 
     def subscribe(self, subscriber: Callable[[Event], object]) -> None:
-        """Call `subscriber` with each event from now on. Subscribers are not pickled."""
+        """Call `subscriber` with each event from now on. Subscribers are not saved."""
         if not callable(subscriber):
             raise TypeError(f"subscriber must be callable, got {subscriber!r}")
-        self._observer.events.subscribers.append(subscriber)
+        self._events.subscribers.append(subscriber)
 
     def flush(self) -> None:
         """Examine the rows that wait for their chunk to fill. A classifier also learns them."""
-        self._drift_detected = False
-        self.__dict__.pop("_report", None)
-        self._settle(force=True)
+        with self._lock:
+            self._drift_detected = False
+            self.__dict__.pop("_report", None)
+            self._settle(force=True)
+
+    def accept_reference(self) -> None:
+        """Accept the present state as normal. Open alarms close, and an event says so.
+
+        The rows since the last harm began become the reference. If they are fewer than `warm_up`,
+        the next rows complete it, and are not tested.
+        """
+        with self._lock:
+            self.flush()
+            if not self._engine.started:
+                raise ValueError("there is no reference to replace until warm-up has ended")
+            self._reporter.note_acceptance(self._engine.accept(), self.n_rows)
+            self._events.deliver()
+
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """A fresh copy. A dict among `new_params` changes those settings of that argument."""
+        params = dict(new_params or {})
+        for name, value in params.items():
+            own = getattr(self, name, None)
+            if isinstance(value, dict) and (name in _SETTINGS or isinstance(own, base.Base)):
+                params[name] = (_SETTINGS[name]() if own is None else own).clone(value)
+            elif name in _SETTINGS and isinstance(value, tuple) and value[0] is _SETTINGS[name]:
+                params[name] = value[0](**value[1])
+        return super().clone(params, include_attributes)
+
+    def _read(self, x: Any) -> tuple[dict[Any, Any], Any, bool]:
+        read = self._schema.read(x)
+        if self._buffer.n_rows < _SPELLING_ROWS:
+            self._schema.check_names(x)
+        return read
 
     def _settle(self, force: bool = False) -> None:
         """Do what has fallen due or, with `force`, all that waits."""
-        if force or self._observer.due:
-            self._close()
-            self._observer.events.deliver()
+        if force or self._buffer.due:
+            self._close(force)
+            self._events.deliver()
 
-    def _close(self) -> Look | None:
-        look = self._observer.close()
-        self._drift_detected |= look is not None and look.alarm
-        return look
+    def _close(self, last: bool = False) -> Outcome | None:
+        """Pass the buffer's rows to the engine, if there are any."""
+        buffer, engine = self._buffer, self._engine
+        if not buffer.has_news:
+            return None
+        was_started = engine.started
+        outcome = engine.update(buffer.take(), self._schema.shape, buffer.n_rows, last)
+        self._drift_detected |= outcome.look.alarm
+        self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
+        if engine.started and not was_started:
+            buffer.keep = engine.encoder.names if engine.encoder else ()
+            for doubt in self._schema.doubts():
+                warnings.warn(f"{doubt}, so fairness cannot be checked", stacklevel=5)
+        return outcome
 
-    def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
-        return self._observer.reporter.report(labels, settings, ())
+    def _complete(self, report: Report) -> Report:
+        """Add what only a subclass knows."""
+        return report
 
     def __getstate__(self) -> dict[str, Any]:
         # Caches are left out, so that reading a model never changes what is saved.
-        return {k: v for k, v in self.__dict__.items() if k not in ("_report", "_memo")}
+        return {k: v for k, v in self.__dict__.items() if k not in ("_report", "_memo", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.RLock())
 
 
 def _line(value: Any) -> str:

@@ -20,8 +20,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ._checks import check_choice
 from .report.model import Alarm, Region, Report
-from .report.rates import MIN_COMPARED
-from .rows.counts import Array, gap
+from .data.counts import MIN_COMPARED, Array, gap
 
 __all__ = ["harm_map", "timeline", "trade_off"]
 

@@ -9,7 +9,7 @@ from typing import Any
 from river import base
 
 from ._checks import check_choice, check_count, check_number
-from .rows.counts import CRITERIA
+from .data.counts import CRITERIA
 
 
 class Regions(base.Base):
@@ -52,7 +52,7 @@ class Harm(base.Base):
         `"equal_opportunity"` (true positive rates) or `"equalized_odds"` (true and false positive
         rates).
     false_alarm_rate
-        The largest chance that a steady stream raises any alarm within `horizon` rows.
+        The chance, at most, that a steady stream raises any alarm within `horizon` rows.
     horizon
         The number of rows that `false_alarm_rate` speaks of.
     max_gap
@@ -105,34 +105,49 @@ class Repair(base.Base):
         the model, not even during warm-up, and serves its decisions unchanged.
     share
         The largest share of rows that `CShiftClassifier` learns once its model has stopped
-        improving. The active classifier has its `budget` instead.
+        improving. By default it follows need: 5% while the stream is steady, and every row while
+        it drifts. The active classifier has its `budget` instead.
     reweigh
-        Whether to apply Kamiran-Calders weights.
+        Whether repairs also narrow the gap of the criterion in `Harm`. Under demographic parity,
+        rows get Kamiran-Calders weights.
     corrections
         Whether to correct the model's score, overall and within harmful regions.
     guard
-        Whether to undo a repair that does worse on randomly chosen rows.
+        Whether to undo learning that leaves the wrapped model clearly worse on later rows.
     weights
         How weights reach the model: `"w"` passes them, and `"repeat"` repeats a row that many times
         on average. `"auto"` passes them only to a model that is known to honour them.
     memory
         How many rows `"retrain"` keeps.
+    features
+        The features that corrections may read. By default, those that move the model's own score.
+    approval
+        `"auto"` lets each repair go live. With `"manual"`, it waits as the classifier's `proposal`
+        until `approve` is called, and the wrapped model stops learning after warm-up.
     """
 
     def __init__(
         self,
         strategy: str = "fine_tune",
-        share: float = 0.15,
+        share: float | None = None,
         reweigh: bool = True,
         corrections: bool = True,
         guard: bool = True,
         weights: str = "auto",
         memory: int = 5_000,
+        features: Sequence[Hashable] | None = None,
+        approval: str = "auto",
     ) -> None:
         check_choice("strategy", strategy, ("fine_tune", "retrain", "monitor"))
-        check_number("share", share, 0, 1, open_low=True)
+        if share is not None:
+            check_number("share", share, 0, 1, open_low=True)
         check_choice("weights", weights, ("auto", "w", "repeat"))
         check_count("memory", memory, 1, 1_000_000)
+        check_choice("approval", approval, ("auto", "manual"))
+        if not (features is None or isinstance(features, list | tuple)):
+            raise ValueError(f"features must be a list of feature names, got {features!r}")
+        if approval == "manual" and strategy == "retrain":
+            raise ValueError('strategy must be "fine_tune" or "monitor" under manual approval')
         self.strategy = strategy
         self.share = share
         self.reweigh = reweigh
@@ -140,3 +155,5 @@ class Repair(base.Base):
         self.guard = guard
         self.weights = weights
         self.memory = memory
+        self.features = list(features) if features == () else features  # river cannot clone ()
+        self.approval = approval

@@ -5,115 +5,108 @@ from __future__ import annotations
 import abc
 import dataclasses
 import math
-from collections.abc import Hashable
+import random
+from collections import deque
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 from river import base
 
-from ._checks import check_number, check_type
-from .harm.monitor import Look, Monitor
-from .monitored import Monitored
-from .observer import Observer
-from .repair.judge import Judgement, Outcome
-from .repair.stage import SKIPPED, Learned, Repairer
-from .repair.teacher import for_prediction
-from .repair.tilt import Tilt
+from ._checks import check_number
+from .data.batch import FAVOURABLE, NO_LABEL
+from .data.encoder import Encoded
+from .data.schema import Schema
+from .data.values import Row, clean, is_missing
+from .data.waiting import REPEATED, UNMATCHED, id_key, row_key
+from .engine import Outcome
+from .monitored import MAX_CHUNK_SIZE, Monitored
+from .repair import probing
+from .repair.fitted import FittedClassifier, is_fitted
+from .repair.learner import Learner
+from .repair.models import for_prediction, predict
+from .repair.predictor import Prediction, Predictor
+from .repair.stage import CorrectingRepairer, PublishedRepairer, Repairer
+from .repair.updater import TrainingExample
 from .report.model import NO_HARM, Report
-from .rows.chunk import NO_LABEL
-from .rows.intake import Intake
-from .rows.values import Row, clean
-from .rows.waiting import REPEAT, UNMATCHED
-from .settings import Harm, Regions, Repair
+from .settings import Harm, Repair
 
-_TICK = 500  # rows between two updates of the repairs; half that under a limit
+STEADY_SHARE = 0.05  # of the rows, learned by default while nothing drifts
+_LOOK_UNDER_A_LIMIT = 250  # rows
+
+Memo = tuple[Row, Any, Prediction]  # a row as it was given, its group, and its prediction
 
 
 class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     """The shared part of `CShiftClassifier` and `ActiveCShiftClassifier`."""
 
-    sensitive: Hashable | tuple[Hashable, ...]
-    chunk_size: int
-    warm_up: int | None
+    sensitive: Hashable | tuple[Hashable, ...] | None
     max_gap: float | None
     pos_val: Any
     hide_sensitive: bool
-    regions: Regions | None
-    harm: Harm | None
     repair: Repair | None
-    max_waiting: int
-    seed: int | None
+    threshold: float | None
     _sees_all: bool  # whether every label comes, and not only those asked for
-    _memo: tuple[Row, Any, Judgement] | None = None
+    _memo: Memo | None = None
 
-    def _build(self, classifier: Any, budget: float | None, published: bool) -> None:
-        if hasattr(classifier, "fit") and not hasattr(classifier, "learn_one"):
-            from .batch import SklearnClassifier
-
-            classifier = SklearnClassifier(classifier)
-        final = (
-            base.unwrap_estimator(classifier) if isinstance(classifier, base.Estimator) else None
-        )
-        if not isinstance(final, base.Classifier):
-            raise TypeError(
-                f"classifier must be a river classifier or pipeline, got {classifier!r}"
-            )
-        check_type("repair", self.repair, Repair)
-        check_type("harm", self.harm, Harm)
-        repair, harm, tilt = self.repair or Repair(), self.harm or Harm(), None
+    def _build(self, classifier: Any, budget: float | None, published: bool, look_every: int = MAX_CHUNK_SIZE) -> None:
+        warm_up = self._check_settings()
+        repair, harm, model = self.repair or Repair(), self.harm or Harm(), _as_river(classifier)
         if self.max_gap is not None:
             check_number("max_gap", self.max_gap, 0, 1, open_low=True)
             harm = harm.clone({"max_gap": harm.max_gap or self.max_gap})
-        if self.max_gap or (repair.reweigh and harm.criterion == "demographic_parity"):
-            tilt = Tilt(self.max_gap, harm.criterion)
-        intake = Intake(self.sensitive, self.pos_val, binary=not final._multiclass)
-        self._observer = observer = Observer(
-            intake,
-            self.chunk_size,
-            self.warm_up,
-            self.regions,
-            harm,
-            published,
-            self.max_waiting,
-            self.seed,
-        )
-        self._repairer = Repairer(
-            classifier,
-            repair,
-            budget or repair.share,
-            tilt,
-            intake,
-            observer.events,
-            observer.warm_up,
-            published,
-            self.seed,
-        )
-        if isinstance(observer.monitor, Monitor):
-            # Decisions made blind to the group cannot start to follow it among like rows.
-            observer.monitor.search_decisions = not self.hide_sensitive
-        self._tick = max(min(self.chunk_size, _TICK // 2 if self.max_gap else _TICK), 20)
-        self._drift_detected = False
+            look_every = min(look_every, _LOOK_UNDER_A_LIMIT)
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, 0, 1 - 1e-9, open_low=True)
+        schema = Schema(self.sensitive, self.pos_val, binary=not base.unwrap_estimator(model)._multiclass)
+        fitted, manual = isinstance(model, FittedClassifier), repair.approval == "manual"
+        if fitted:
+            schema.adopt(model.classes)
+            if self.hide_sensitive and set(schema.names) & set(model.columns or ()):
+                raise ValueError(
+                    f"the fitted estimator reads the sensitive attribute {self.sensitive!r}; "
+                    "pass hide_sensitive=False to give it that"
+                )
+        rng, monitors = random.Random(self.seed or 0), repair.strategy == "monitor"
+        parts = repair, harm, budget or repair.share or STEADY_SHARE, self._events, rng
+        self._repairer: Repairer
+        if monitors or published:
+            self._repairer = (Repairer if monitors else PublishedRepairer)(*parts)
+        else:
+            self._repairer = CorrectingRepairer(*parts, self.max_gap, frozen=fitted or manual)
+        until = 0 if monitors or fitted else warm_up if manual else math.inf
+        follows_need = self._sees_all and not published
+        self._learner = Learner(model, repair, self._repairer, rng, warm_up, until, follows_need, published)
+        self._predictor = Predictor(model, schema.classes, schema.binary, self.threshold)
+        self._probes: deque[Prediction] = deque(maxlen=probing.PROBED_ROWS)
+        self._probe_at = 0 if isinstance(self._repairer, CorrectingRepairer) else math.inf
+        self._read_by_model: set[Hashable] = set()
+        self._assemble(schema, warm_up, harm, published, self._repairer, look_every)
 
     @property
     def classifier(self) -> Any:
-        """The wrapped model. Retraining and rollbacks replace it."""
-        return self._repairer.teacher.model
+        """The wrapped model. Retraining and rollbacks replace it; a fitted estimator stays."""
+        model = self._learner.model
+        return model.estimator if isinstance(model, FittedClassifier) else model
 
     @property
     def _wrapped_model(self) -> Any:
-        return self.classifier
+        return self._learner.model
 
     @property
     def n_learned(self) -> int:
-        """How many rows the model and its corrections have learned, warm-up included."""
-        return self._repairer.teacher.n_learned
+        """How many rows the wrapped model has learned, warm-up included."""
+        return self._learner.updater.n_learned
 
     def predict_proba_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> dict[Any, float]:
         """The probability of each label. It changes nothing, and `id` is not used."""
-        return self._repairer.judge.probabilities(self._assess(x, kwargs)[2])
+        with self._lock:
+            return self._predictor.probabilities(self._predict(x, kwargs)[2])
 
     def predict_one(self, x: Row, *, id: Any = None, **kwargs: Any) -> Any:
-        """The most likely label. It changes nothing, and `id` is not used."""
-        return self._repairer.judge.decision(self._assess(x, kwargs)[2])
+        """The decision. It changes nothing, and `id` is not used."""
+        with self._lock:
+            return self._predictor.label(self._predict(x, kwargs)[2].decision)
 
     def learn_one(self, x: Row, y: Any, *, w: float = 1.0, id: Any = None, **kwargs: Any) -> None:
         """Bring a row's label, at once or late.
@@ -130,27 +123,40 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             Pairs the label with the recorded decision of that id. Without it, the label is paired
             with the oldest recorded decision on an equal row. A second label is ignored.
         """
-        self._drift_detected = False
-        self._label(x, y, w, id, kwargs)
-        self._settle()
+        with self._lock:
+            self._drift_detected = False
+            self._label(x, y, w, id, kwargs)
+            self._settle()
 
-    def _assess(self, x: Row, kwargs: dict[str, Any]) -> tuple[Row, Any, Judgement]:
+    def _predict(self, x: Row, kwargs: dict[str, Any]) -> Memo:
         """Score a row. The result is remembered, since its label usually comes next."""
-        row, value, numeric = self._observer.intake.read(x)
-        shown = row
+        row, value, numeric = self._read(x)
+        shown, learner = row, self._learner
         if not self.hide_sensitive:
-            shown, numeric = clean(row | {k: x[k] for k in self._observer.intake.names if k in x})
+            shown, numeric = clean(row | {k: x[k] for k in self._schema.names if k in x})
         try:
-            judged = self._repairer.judge.assess(row, shown, numeric, kwargs)
+            prediction = self._predictor.predict(learner.model, row, shown, numeric, kwargs)
         except (TypeError, ValueError) as error:
-            if numeric:
+            if numeric or not learner.until:
                 raise
-            raise self._repairer.teacher.refusal(shown, error) from error.__cause__
-        self._memo = memo = dict(x), value, judged
+            raise learner.updater.refusal(shown, error) from error.__cause__
+        policy = self._repairer.versions.live
+        if policy.corrections and prediction.raw:
+            own = np.array([prediction.model_score]), np.array([prediction.rival])
+            score, rival = policy.apply(self._encode(row, value), *own)
+            if score[0] != prediction.model_score:
+                prediction.score, prediction.rival = float(score[0]), int(rival[0])
+                prediction.decision = FAVOURABLE if score[0] >= policy.boundary else prediction.rival
+        self._memo = memo = dict(x), value, prediction
         return memo
 
+    def _encode(self, row: Row, value: Any) -> Encoded:
+        view, encoder = self._buffer.view, self._engine.encoder
+        assert encoder is not None
+        return encoder.encode_one(row if view.plain else view(row, value))
+
     def _label(self, x: Row, y: Any, w: float, id: Any, kwargs: dict[str, Any]) -> None:
-        observer, repairer, memo = self._observer, self._repairer, self._memo
+        buffer, learner, memo = self._buffer, self._learner, self._memo
         if not 0 <= w < math.inf:
             raise ValueError(f"w must be a finite number, 0 or more; got {w!r}")
         try:
@@ -158,104 +164,160 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         except (TypeError, ValueError):  # an array among the values
             predicted_now = False
         if memo is None or not predicted_now:
-            memo = self._assess(x, for_prediction(self.classifier, kwargs))
-        _, value, judged = memo
-        if not judged.numeric:
-            repairer.vet(judged.shown, value, y, kwargs)
-        seen = judged.row if observer.view.plain else observer.see(judged.row, value)
-        group, label, _ = observer.intake.number(value, y, None)
+            memo = self._predict(x, for_prediction(learner.model, kwargs))
+        _, value, prediction = memo
+        if not prediction.numeric:
+            self._try_on_a_copy(prediction.shown, value, y, kwargs)
+        seen = prediction.row if buffer.view.plain else buffer.see(prediction.row, value)
+        group, label, _ = self._schema.number(value, y, None)
         self._memo = None
 
-        waiting, decision = observer.waiting, None
-        outcome = Outcome(judged, y, value, group, label, 0, NO_LABEL, 1.0, w, kwargs)
-        if id is not None or waiting.in_use:
+        decision: Any = None
+        key = None if id is None else id_key(id)
+        if key is not None or buffer.waiting.in_use:
             if label == NO_LABEL:
                 return
             # Once decisions are recorded, only a plain prediction just made is a new one.
-            new = not waiting.in_use or (predicted_now and not judged.recorded and self._sees_all)
-            decision = waiting.pair(judged.row, group, id, new)
-            if decision is REPEAT:
-                return
-            if decision is UNMATCHED:  # nobody knows how it was chosen: learned, not counted
-                repairer.learn(outcome, guarded=False)
+            is_new = not buffer.waiting.in_use or (predicted_now and not prediction.recorded and self._sees_all)
+            if (decision := self._pair(key, seen, prediction.row, group, is_new)) is REPEATED:
                 return
         if decision is None:
-            position = outcome.position = observer.intake.n_rows
-            predicted = outcome.predicted = repairer.judge.number(judged)
+            position, weight = self._add(prediction, seen, group, label, 1.0, w), 1.0
+            if key is not None:
+                buffer.track(position, key, prediction.row, group, 0.0)
+        elif decision is UNMATCHED:  # nobody knows how it was chosen: learned, but not counted
+            position, weight = buffer.n_rows, 0.0
         else:
-            position, group, predicted, outcome.weight = decision
-            outcome.position, outcome.group, outcome.predicted = position, group, predicted
-        learned = self._learn(outcome)
-        if decision is None:
-            observer.decide(seen, group, predicted, label, 1.0)
-        else:
-            observer.label(seen, position, group, predicted, label, outcome.weight)
-        served = decision is None and predicted != NO_LABEL
-        marks = position, group, predicted, label, outcome.weight, served
-        repairer.log(judged, seen, marks, learned)
+            position, weight = decision
+            buffer.add_label(position, label, w)
+        if label != NO_LABEL and position < learner.until:
+            fair = w * self._repairer.fairness_weight(group, label)
+            example = TrainingExample(prediction.shown, self._predictor.for_model(y), value, w, fair, kwargs)
+            learner.add(example, prediction, position, self._importance(position, weight) if weight else 1.0)
+
+    def _pair(self, key: int | None, seen: Row, row: Row, group: int, may_be_new: bool) -> Any:
+        """A label's decision as `Waiting.pair` gives it, or None if it brings its own."""
+        buffer = self._buffer
+        if key is None:
+            key = row_key(row, group)
+            return buffer.waiting.pair(key) if buffer.waiting.has(key) or not may_be_new else None
+        # An id that has been used again has several decisions, which the row tells apart.
+        ambiguous = may_be_new or len(buffer.waiting.ids.get(key, ())) > 1
+        earlier = buffer.earlier(key, seen, group) if ambiguous else None
+        if may_be_new and earlier is None and not buffer.waiting.has(key):
+            return None
+        return buffer.waiting.pair(key, earlier)
 
     @abc.abstractmethod
-    def _learn(self, outcome: Outcome) -> Learned:
-        """Learn a labelled row if it is worth it."""
-
-    def _record(self, memo: tuple[Row, Any, Judgement], id: Any) -> bool:
-        """Record a served decision. Returns whether its label is wanted."""
-        observer, repairer, (_, value, judged) = self._observer, self._repairer, memo
-        seen = observer.see(judged.row, value)
-        group, predicted = (
-            observer.intake.number(value, None, None)[0],
-            repairer.judge.number(judged),
-        )
-        chance = self._chance(judged, predicted)
-        position = observer.decide(seen, group, predicted, NO_LABEL, 1)
-        observer.waiting.in_use = judged.recorded = True
-        if chance:
-            observer.wait(judged.row, id, (position, group, predicted, 1 / chance))
-        repairer.log(
-            judged, seen, (position, group, predicted, NO_LABEL, 1, predicted != NO_LABEL), SKIPPED
-        )
-        return chance > 0
+    def _importance(self, position: int, weight: float) -> float | None:
+        """The importance weight with which to learn a label at once, or None to let it wait."""
 
     @abc.abstractmethod
-    def _chance(self, judged: Judgement, predicted: int) -> float:
+    def _chance(self, memo: Memo) -> float:
         """The chance that a decision's label is wanted, if it is, and otherwise 0."""
+
+    def _serve(self, x: Row, id: Any, kwargs: dict[str, Any]) -> tuple[Prediction, bool]:
+        """Decide, and record the decision. Returns whether its label is wanted too."""
+        with self._lock:
+            buffer, memo = self._buffer, self._predict(x, kwargs)
+            _, value, prediction = memo
+            seen, key = buffer.see(prediction.row, value), None if id is None else id_key(id)
+            group = self._schema.number(value, None, None)[0]
+            self._drift_detected, buffer.waiting.in_use, prediction.recorded = False, True, True
+            if key is not None and buffer.earlier(key, seen, group) is not None:
+                return prediction, False
+            chance = self._chance(memo)
+            weight = 1 / chance if chance else 0.0
+            position = self._add(prediction, seen, group, NO_LABEL, weight or 1.0, 1.0)
+            buffer.track(position, key, prediction.row, group, weight, labelled=False)
+            self._settle()
+            return prediction, chance > 0
+
+    def _add(self, p: Prediction, seen: Row, group: int, label: int, weight: float, given: float) -> int:
+        self._probes.append(p)
+        version = self._repairer.versions.number
+        record = group, p.decision, p.model_decision, p.model_score, label, weight, given, math.nan, version
+        return self._buffer.add(seen, record)
+
+    def _try_on_a_copy(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
+        """Raise if a row that is not all numbers would break the model. Changes nothing."""
+        if self.n_rows < self._learner.until and not is_missing(y):
+            self._schema.check([value], [y])
+            self._learner.updater.try_on_a_copy(shown, self._predictor.for_model(y), kwargs)
 
     def _settle(self, force: bool = False) -> None:
         """Do what has fallen due. The model and subscribers, which may raise, come last."""
-        observer, repairer = self._observer, self._repairer
-        batch_due = force or observer.due or repairer.n_logged >= self._tick
-        if batch_due:
-            self._memo = None
-            if force or observer.due:
-                self._after_chunk(self._close())
-            repairer.tick()
-        elif not (repairer.teacher.queue or observer.events.undelivered):
+        due = force or self._buffer.due
+        if due:
+            self._close(force)
+        elif not (self._learner.updater.queue or self._events.undelivered):
             return
         try:
-            repairer.teach(batch_due)
+            self._learner.update(due, self.n_rows)
         finally:
-            observer.events.deliver()
+            self._events.deliver()
 
-    def _after_chunk(self, look: Look | None) -> None:
-        if look is not None and look.alarm:
-            self._repairer.on_alarm(look.findings)
+    def _close(self, last: bool = False) -> Outcome | None:
+        self._memo, learner, point = None, self._learner, self._predictor.point
+        if point.has_own_rule:
+            point.observe(*self._buffer.score_range())
+            point.trusted = self.n_rows >= self._engine.warm_up
+        self._repairer.boundary, self._repairer.selects = point.log_odds, bool(learner.held)
+        if self.n_rows >= self._probe_at and self._probes:
+            self._probe()
+        if learner.has_grown:  # the younger model's decisions are too low a bar
+            learner.has_grown = False
+            self._engine.renew()
+        if (outcome := super()._close(last)) is not None:
+            learner.release(outcome.positions, outcome.weights, outcome.look.alarm, self.n_rows)
+        return outcome
 
-    def _build_report(self, labels: dict[str, int], settings: dict[str, str]) -> Report:
-        repairer = self._repairer
-        labels = labels | {"learned": self.n_learned}
-        settings = settings | {"weights": "w" if repairer.teacher.passes_w else "repeat"}
-        report = self._observer.reporter.report(labels, settings, repairer.describe())
-        if (
-            report.verdict == NO_HARM
-            and repairer.corrections
-            and repairer.corrections.patches.patches
-        ):
-            summary = f"{report.summary} A patch is making up for the model in part of the rows."
-            report = dataclasses.replace(report, summary=summary)
-        gap = report.gap[1]
-        if self.max_gap is None or gap is None or gap <= self.max_gap:
-            return report
-        note = (
-            f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}."
+    def _probe(self) -> None:
+        """Find the features that corrections may read. A model that learns can come to read more."""
+        model, view, kwargs = self._learner.model, self._buffer.view, self._probes[-1].kwargs
+        rows, allowed = [p.shown for p in self._probes], (self.repair or Repair()).features
+
+        def score(rows: Sequence[Row]) -> list[Any]:
+            if isinstance(model, FittedClassifier):
+                return list(model.probabilities(model.of_rows(rows)).tolist())
+            return [predict(model, row, kwargs) for row in rows]
+
+        if allowed is None:
+            self._read_by_model |= probing.features_read(rows, score, self._read_by_model)
+        read = self._read_by_model if allowed is None else set(allowed)
+        self._repairer.readable = probing.through(view, rows, read)
+        warm_up = self._engine.warm_up
+        self._probe_at = min(4 * self.n_rows, warm_up) if self.n_rows < warm_up else 2 * self.n_rows
+        if self.n_rows >= max(warm_up, self._learner.until):
+            self._probe_at = math.inf
+
+    def _complete(self, report: Report) -> Report:
+        live, notes = self._repairer.versions.live, self._repairer.notes()
+        verdict, summary, gap = report.verdict, report.summary, report.gap[1]
+        if verdict == NO_HARM and any(isinstance(c.key, int) for c in live.corrections):
+            summary += " A local correction is making up for the model in part of the rows."
+        if self.max_gap is not None and gap is not None and gap > self.max_gap:
+            notes.append(f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}.")
+        if self._repairer.versions.proposed is not None:
+            notes.append("A repair is waiting for approval.")
+        return dataclasses.replace(
+            report,
+            summary=summary,
+            notes=(*notes, *report.notes),
+            labels=report.labels | {"learned": self.n_learned},
+            corrections=tuple(correction.description for correction in live.corrections),
+            settings=report.settings | {"weights": "w" if self._learner.updater.passes_w else "repeat"},
         )
-        return dataclasses.replace(report, notes=(note, *report.notes))
+
+
+def _as_river(classifier: Any) -> Any:
+    if hasattr(classifier, "fit") and not hasattr(classifier, "learn_one"):
+        if is_fitted(classifier):
+            return FittedClassifier(classifier)
+        from .batch import SklearnClassifier
+
+        return SklearnClassifier(classifier)
+    is_river = isinstance(classifier, base.Estimator)
+    if not (is_river and isinstance(base.unwrap_estimator(classifier), base.Classifier)):
+        raise TypeError(f"classifier must be a river classifier or pipeline, got {classifier!r}")
+    return classifier

@@ -8,8 +8,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from river_cshift.rows.alignment import check_aligned
-from river_cshift.rows.spelling import check_alike
+from river_cshift.data.alignment import check_aligned
+from river_cshift.data.spelling import check_alike
 
 
 @pytest.mark.parametrize(

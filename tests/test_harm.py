@@ -10,9 +10,9 @@ from river_cshift.harm.scan import ANY, best_box
 from river_cshift.harm.score import harm_scores, published_losses
 from river_cshift.harm.shapes import Box
 from river_cshift.repair.weights import row_weights
-from river_cshift.rows.chunk import count
-from river_cshift.rows.space import MISSING, Space
-from river_cshift.rows.table import Table
+from river_cshift.data.chunk import count
+from river_cshift.data.space import MISSING, Space
+from river_cshift.data.table import Table
 
 
 def counts(rows, size):

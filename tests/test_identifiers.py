@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from river_cshift.rows.identifiers import is_identifier, is_personal
+from river_cshift.data.identifiers import is_identifier, is_personal
 
 
 def skewed(rng, n, codes):

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
 from river_cshift.datasets import Loans
-from river_cshift.rows.counts import Array
+from river_cshift.data.counts import Array
 
 from ..harness import Bench, Cell, summarise
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from river_cshift import datasets
 from river_cshift.batch import CShift, performance
 from river_cshift.cluster import complete_linkage
-from river_cshift.rows.counts import Array
+from river_cshift.data.counts import Array
 
 from ..harness import cpu_time
 

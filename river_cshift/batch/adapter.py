@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from .._checks import check_count
-from ..rows.groups import Groups
-from ..rows.space import Space
-from ..rows.table import Table
-from ..rows.values import Row, clean, is_missing
+from ..data.groups import Groups
+from ..data.space import Space
+from ..data.table import Table
+from ..data.values import Row, clean, is_missing
 from .inputs import Rows
 from .training import BINARY_ONLY, Trainer
 

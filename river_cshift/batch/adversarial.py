@@ -14,7 +14,7 @@ import torch
 from fairlearn.adversarial import AdversarialFairnessClassifier
 from sklearn.neural_network import MLPClassifier
 
-from ..rows.counts import Array
+from ..data.counts import Array
 from .inputs import Rows, dense
 from .learners import FINE_TUNE_RATE
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from ..rows.counts import CRITERIA, Array, gap, rate
-from ..rows.groups import Groups
+from ..data.counts import CRITERIA, Array, gap, rate
+from ..data.groups import Groups
 from .inputs import Outcomes, favourable, number_groups
 
 

@@ -17,8 +17,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from .._checks import check_number
-from ..rows.counts import Array
-from ..rows.groups import Groups
+from ..data.counts import Array
+from ..data.groups import Groups
 from .inputs import Outcomes, Rows, favourable, number_groups
 from .regions import Regions, Scoring
 from .selection import representative, still_needed, worst_first

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..rows.counts import UNKNOWN, Array, count_decisions, count_labels
-from ..rows.groups import Groups
+from ..data.counts import UNKNOWN, Array, count_decisions, count_labels
+from ..data.groups import Groups
 
 
 @dataclass(frozen=True)

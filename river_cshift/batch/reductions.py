@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils import murmurhash3_32
 from sklearn.utils.metaestimators import available_if
 
-from ..rows.counts import UNKNOWN, Array
+from ..data.counts import UNKNOWN, Array
 from .inputs import Rows, dense
 from .learners import learn
 

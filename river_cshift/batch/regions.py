@@ -12,9 +12,9 @@ import pandas as pd
 from ..cluster import choose_threshold, complete_linkage
 from ..harm.published import ClusterModel
 from ..harm.score import harm_scores, own_past_losses, published_losses
-from ..rows.counts import UNKNOWN, Array, widen
-from ..rows.space import Space
-from ..rows.table import Table
+from ..data.counts import UNKNOWN, Array, widen
+from ..data.space import Space
+from ..data.table import Table
 from .inputs import Outcomes, Rows
 
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..rows.counts import Array
+from ..data.counts import Array
 from .inputs import Rows
 
 _MIN_ROWS = 500  # that an update without the earlier rows must stand for

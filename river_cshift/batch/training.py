@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from .._checks import check_choice
 from ..repair.weights import row_weights
-from ..rows.counts import CRITERIA, UNKNOWN
+from ..data.counts import CRITERIA, UNKNOWN
 from .inputs import Rows
 from .learners import can_fine_tune, learn
 from .reductions import Mixture, constrained

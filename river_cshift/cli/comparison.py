@@ -17,7 +17,7 @@ from ..metrics import (
     EqualOpportunityDifference,
 )
 from ..report.model import Report
-from ..rows.values import Row
+from ..data.values import Row
 from .exits import InputError
 from .log import Log
 from .options import Criterion, Model, RunOptions

@@ -40,7 +40,7 @@ def _over_a_limit(report: Report) -> bool:
 
     from ..harm.limit import Limit
     from ..report.rates import MIN_COMPARED
-    from ..rows.counts import CRITERIA
+    from ..data.counts import CRITERIA
 
     limit = Limit(report.limits.get("max_gap"), report.limits.get("min_ratio"))
     for name in CRITERIA[report.criterion]:

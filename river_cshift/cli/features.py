@@ -10,8 +10,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ..rows.space import Space
-from ..rows.table import Table
+from ..data.space import Space
+from ..data.table import Table
 from .cells import FORMATTED_NUMBER, number_sql, present_sql
 from .census import Census
 from .source import Source

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 
-from ..rows.groups import MAX_VALUES
+from ..data.groups import MAX_VALUES
 from .cells import Column, coded, number_sql, spellings
 from .census import Census
 from .exits import InputError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._kernel import inlined, kernel
-from ..rows.counts import Array
+from ..data.counts import Array
 
 WIDTH = 64
 

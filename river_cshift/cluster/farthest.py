@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .._kernel import inlined, kernel
-from ..rows.counts import Array
+from ..data.counts import Array
 
 
 @inlined

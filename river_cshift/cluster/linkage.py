@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._kernel import inlined, kernel
-from ..rows.counts import Array
+from ..data.counts import Array
 from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, lowest_bit, place
 from .farthest import farthest, farthest_of_few
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import spatial
 
-from ..rows.counts import Array
+from ..data.counts import Array
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..rows.counts import Array
+from ..data.counts import Array
 
 
 def choose_threshold(points: Array) -> float:

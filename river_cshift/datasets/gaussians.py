@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special, stats
 
 from .._checks import check_number
-from ..rows.counts import Array
-from ..rows.values import MAX_MAGNITUDE
+from ..data.counts import Array
+from ..data.values import MAX_MAGNITUDE
 from .synthetic import Synthetic
 
 POSITIVE = ([2.0, 2.0], [[5.0, 1.0], [1.0, 5.0]])

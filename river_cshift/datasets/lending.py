@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
-from ..rows.counts import Array
+from ..data.counts import Array
 from .regions import Box
 from .synthetic import Synthetic
 

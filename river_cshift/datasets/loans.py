@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._checks import check_number
-from ..rows.counts import Array
-from ..rows.values import MAX_MAGNITUDE
+from ..data.counts import Array
+from ..data.values import MAX_MAGNITUDE
 from .synthetic import Synthetic
 
 MEAN_INCOME, MEAN_AGE = 50, 40

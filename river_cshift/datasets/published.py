@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from river.datasets import base
 
-from ..rows.values import Row
+from ..data.values import Row
 from .files import downloading
 
 if TYPE_CHECKING:

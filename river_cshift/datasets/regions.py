@@ -8,7 +8,7 @@ from collections.abc import Mapping, Set
 from typing import Any, Protocol, runtime_checkable
 
 from .._checks import check_number
-from ..rows.values import MAX_MAGNITUDE, Row, is_missing
+from ..data.values import MAX_MAGNITUDE, Row, is_missing
 
 
 @runtime_checkable

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_count, check_number
-from ..rows.counts import Array
-from ..rows.groups import attribute_names
-from ..rows.values import MAX_FEATURES, clean
+from ..data.counts import Array
+from ..data.groups import attribute_names
+from ..data.values import MAX_FEATURES, clean
 from .regions import Ball, Box
 
 ATTEMPTS = 2_000

@@ -10,8 +10,8 @@ from typing import Any
 from river import base
 
 from .._checks import check_number
-from ..rows.groups import attribute_names, group_of, is_unknown
-from ..rows.values import MAX_MAGNITUDE, Row
+from ..data.groups import attribute_names, group_of, is_unknown
+from ..data.values import MAX_MAGNITUDE, Row
 from .regions import Region
 
 Relabel = Callable[[Row, Any], Any]

@@ -10,8 +10,8 @@ import numpy as np
 from river.datasets import base
 
 from .._checks import check_count
-from ..rows.counts import Array
-from ..rows.values import Row
+from ..data.counts import Array
+from ..data.values import Row
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,1 +1,1 @@
-"""Stage 3: how harmful each region is, and whether the evidence justifies an alarm."""
+"""Finding harm: regions, signals, the evidence over them, and alarms."""

@@ -1,153 +1,273 @@
-"""The life of a reference: gather it, test against it, and replace it after an alarm."""
+"""The default search for harm: cluster model, evidence by region, alarms."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..rows.chunk import POSITION, SERVED, Chunk
-from ..rows.counts import CRITERIA
+from ..cluster.model import ClusterModel
+from ..data.batch import FAVOURABLE, Batch
+from ..data.counts import CRITERIA, MIN_COMPARED
+from ..data.encoder import Encoded, FeatureEncoder
+from ..data.window import Window
 from ..settings import Harm
-from .baseline import Baseline
-from .inquiry import Finding
-from .limit import Limit
-from .locate import locate
-from .sample import Sample
-from .shapes import Box
-from .standing import Standing
-from .survey import Survey, survey
+from .alarms import Alarms
+from .changes import HORIZON, Change
+from .evidence import Evidence
+from .findings import Finding, Look, OpenAlarm
+from .logistic import Logistic
+from .maturity import MaturityGate
+from .measures import Measure, matched, tally
+from .overall import OverallTests
+from .reference import MAX_REFERENCE, Reference
+from .regions import BallFamily, BoxFamily, CellFamily, Family, contains
+from .repeats import RepeatFilter
+from .signals import ErrorSignal, GapSignal
+from .survey import Scene, Survey
 
-MAX_REFERENCE = 20_000
-WARNING_MARGIN = math.log(500)  # the correction is cautious, so warnings are still rare
-_AFTER_ALARM = 500  # rows that start a new reference; nothing is tested meanwhile
-_AFTER_RECOVERY = 2_000
-_MAX_STANDING = 4
+HISTORY = 12_000  # rows that are kept to describe an alarm, and to take a new reference from
 
-
-@dataclass(frozen=True)
-class Look:
-    """What one chunk showed.
-
-    `findings` are those behind an alarm or a warning, and `cleared` the rows of the earlier alarms
-    whose harm has gone.
-    """
-
-    alarm: bool = False
-    warning: bool = False
-    findings: list[Finding] = field(default_factory=list)
-    cleared: list[int] = field(default_factory=list)
+# Shares of the false-alarm rate: of mistakes by region, of gaps by region, of each overall test.
+_ERRORS, _GAPS, _OVERALL = 0.5, 0.2, 0.1
+_WARNING = math.log(20)  # a warning needs this much less evidence than an alarm
+_DEPARTURE = 9.0  # nats by which a region must differ from its own past: z is about 4.2
+_MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
+_SHOWN = 3.5  # standard errors that show a loss by the counts alone
+_GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
+_RECHECK = 500  # rows
 
 
 class Monitor:
+    """Keeps the cluster model and the evidence, and turns changes that do harm into alarms.
+
+    Attributes
+    ----------
+    errors
+        The evidence from the model's mistakes, once the reference has labels.
+    gaps
+        The evidence from how decisions go with groups.
+    imitation
+        An additive model of the reference's decisions.
+    """
+
     def __init__(
-        self, harm: Harm, warm_up: int, distance_threshold: float | None, seed: int | None
+        self, harm: Harm, distance_threshold: float | None, seed: int | None, warm_up: int
     ) -> None:
         self.harm, self.distance_threshold = harm, distance_threshold
-        self.size = min(warm_up, MAX_REFERENCE)
-        self.baseline: Baseline | None = None
-        self.standing: list[Standing] = []
-        self.search_decisions = True
-        limited = harm.max_gap is not None or harm.min_ratio is not None
-        names = CRITERIA[harm.criterion] if limited else ()
-        self.limits = {name: Limit(harm.max_gap, harm.min_ratio) for name in names}
-        self._rng = np.random.default_rng(seed or 0)
-        self._gathered: list[Chunk] = []
-        self._needed = 0
-        self._paused = False
-
-    def start(self, reference: Chunk, n_groups: int) -> Baseline:
-        served = np.flatnonzero(reference.marks[:, SERVED])
-        reference = reference[served[-MAX_REFERENCE:][0] :]
-        self.baseline = Baseline(reference, self.size, self.harm.criterion, self.distance_threshold)
-        self._gathered, self._needed, self._paused = [], 0, False
-        return self.baseline
-
-    def renew(self, rows: int = _AFTER_RECOVERY) -> None:
-        """Gather a new reference from the next rows, while the present one stays in use."""
-        if not self._paused:
-            self._gathered, self._needed = [], min(rows, self.size)
-
-    def update(self, chunk: Chunk, n_groups: int, row: int) -> Look:
-        """Look at a chunk that ends when `row` rows have been seen."""
-        if self._needed and sum(c.marks[:, SERVED].sum() for c in self._gathered) >= self._needed:
-            self.start(Chunk.concat(self._gathered), n_groups).seal()
-        assert self.baseline is not None
-        if self._needed and (self._gathered or chunk.marks[:, SERVED].any()):
-            self._gathered.append(chunk)
-        n_new = self.baseline.add(self.baseline.encode(chunk))
-        if self._paused:
-            return Look()
-
-        cleared = [harm.row for harm in self.standing if harm.has_cleared(chunk, n_groups)]
-        if cleared:
-            self.standing = [harm for harm in self.standing if harm.row not in cleared]
-            self.renew()  # a reference taken during the harm would hide its return
-        harm = self.harm
-        alpha = harm.false_alarm_rate * min(max(n_new.values()) / harm.horizon, 1)
-        rates = ("accuracy", *CRITERIA[harm.criterion])
-        alpha /= len(rates) + len(self.limits)
-        if not alpha:
-            return Look(cleared=cleared)
-        needed = -math.log(alpha)
-        findings = [
-            finding
-            for name in rates
-            if n_new[name]
-            for finding in self.baseline.inquiry(name, n_groups).run(
-                n_new[name], search=name == "accuracy" or self.search_decisions
-            )
-            if finding.nats >= needed - WARNING_MARGIN
-        ]
-        findings.sort(key=lambda finding: -finding.nats)
-        was_breached = {limit.breached_at for limit in self.limits.values()} - {0}
-        breaches = self._breaches(n_groups, alpha, row)
-        cleared += [at for at in was_breached if not self.still_stands(at)]
-        if not findings or findings[0].nats < needed:
-            return Look(bool(breaches), bool(findings), breaches or findings[:1], cleared)
-
-        located = []
-        for name in dict.fromkeys(f.rate for f in findings if f.nats >= needed):
-            inquiry = self.baseline.inquiry(name, n_groups)
-            alarm = next(finding for finding in findings if finding.rate == name)
-            located += locate(inquiry, alarm, needed - WARNING_MARGIN, self._rng)
-        standing = Standing(located[0], self.baseline.watches[located[0].rate], n_groups, row)
-        self.standing = [*self.standing, standing][-_MAX_STANDING:]
-        self.renew(_AFTER_ALARM)
-        self._paused = True
-        return Look(True, False, located + breaches, cleared)
+        self.size = min(warm_up, HISTORY // 2)
+        self.rng = np.random.default_rng(seed or 0)
+        self.alarms, self.gate = Alarms(), MaturityGate()
+        self.errors: Evidence | None = None
+        self.gaps: list[Evidence] = []
+        self.next_reference: tuple[int, int] | None = None
+        self.row = 0
 
     @property
-    def features(self) -> tuple[Hashable, ...]:
-        return () if self.baseline is None else self.baseline.space.names
+    def evidence(self) -> list[Evidence]:
+        return self.gaps if self.errors is None else [self.errors, *self.gaps]
 
-    def still_stands(self, alarm_row: int) -> bool:
-        """Whether the harm behind an alarm is still followed, and has not cleared."""
-        rows = [limit.breached_at for limit in self.limits.values()]
-        return alarm_row in rows or any(harm.row == alarm_row for harm in self.standing)
+    @property
+    def open_alarms(self) -> list[OpenAlarm]:
+        return self.alarms.open
 
-    def examined(self, look: Look, since: int) -> tuple[Sample, Sample]:
-        """The reference, and the rows behind `look` or else those from position `since`."""
-        assert self.baseline is not None
-        if look.findings:
-            recent = (self.baseline.watches[f.rate].recent(f.length) for f in look.findings)
-            since = int(min(rows.sample.marks[:, POSITION].min(initial=since) for rows in recent))
-        return self.baseline.rows(), self.baseline.rows(since)
+    def start(
+        self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int
+    ) -> None:
+        """Begin, with the rows until `row` as the reference. `shape` counts classes and groups."""
+        self.encoder, self.shape, self.row = encoder, shape, row
+        self.repeats = RepeatFilter(rows)
+        rows = self.gate(self.repeats(rows), row)
+        self.reference = Reference(rows, max(row - MAX_REFERENCE, 0), row)
+        features = rows[rows.is_new].features
+        self.clusters = ClusterModel(encoder, features, self.distance_threshold, row)
+        self.families: list[Family] = [BoxFamily(encoder, features, self.rng)]
+        self.families.append(CellFamily(self.clusters))
+        if encoder.n_numbers > 1:
+            self.families.append(BallFamily(self.clusters, features))
+        self.history = Window(HISTORY, rows)
+        self.history.append(rows)
+        self._rebuild()
 
-    def survey(self, look: Look, since: int, n_groups: int) -> Survey | None:
-        assert self.baseline is not None
-        past, now = self.examined(look, since)
-        if not len(now):
-            return None
-        return survey(self.baseline, past, now, look.findings, look.alarm, self.harm, n_groups)
+    def update(self, batch: Batch[Encoded], shape: tuple[int, int], row: int, last: bool) -> Look:
+        """Look at a chunk that ends when `row` decisions have been made, or is the `last` for now."""
+        self.shape, self.row, look = shape, row, Look()
+        batch = self.gate(self.repeats(batch), row)
+        self.history.append(batch)
+        if batch.is_new.any():
+            moves = self.clusters.update(batch[batch.is_new].features, row)
+            for family in self.families:
+                family.update(moves, self.history.last(1_000).features)
+            for evidence in self.evidence:
+                evidence.carry(moves)
+        if len(batch):
+            for finding in self.alarms.follow(batch, shape, look):
+                self.overall.restart(limit=finding.measure.limit is not None)
+                if finding.change is not None:
+                    finding.change.reported, finding.change.cleared_at = False, row
 
-    def _breaches(self, n_groups: int, alpha: float, row: int) -> list[Finding]:
-        assert self.baseline is not None
-        breaches = []
-        for name, limit in self.limits.items():
-            if breach := limit.newly_breached(self.baseline.watches[name], n_groups, alpha, row):
-                everywhere = Box.everywhere(self.baseline.space)
-                breaches.append(Finding(name, everywhere, *breach, -math.log(alpha), limit=True))
-        return breaches
+        if self.next_reference is not None and row >= self.next_reference[1]:
+            self.reference = Reference(self.history.last(), *self.next_reference)
+            self.next_reference, self.gaps = None, []
+            self._rebuild()
+        elif self.reference.add(batch) or (
+            self.errors is None and self.reference.can_borrow(self.history.last())
+        ):
+            self.reference.settle(self.history.last())
+            self._rebuild()
+        else:
+            self._feed(batch, self.evidence)
+        findings = self._regional_findings(look)
+        if self.next_reference is None:
+            self._raise([*findings, *self._overall_findings(look, last)], look)
+        return look
+
+    def accept(self) -> list[int]:
+        """Take the present state as the reference. Returns the rows of the alarms that close."""
+        since = max((finding.since for finding in self.alarms.findings), default=0)
+        start = max(since, self.row - self.size)
+        self.next_reference = start, max(start + self.size, self.row)
+        for evidence in self.evidence:
+            for change in evidence.changes:
+                change.reported, change.cleared_at = False, self.next_reference[1]
+        closed, self.alarms.open = [alarm.row for alarm in self.alarms.open], []
+        return closed
+
+    def renew(self) -> None:
+        """Take the latest rows as the reference, because the model has improved, if all is well."""
+        if not self.alarms.open and not any(evidence.changes for evidence in self.evidence):
+            self.next_reference = self.row - self.size, self.row
+
+    def scene(self) -> Scene:
+        rows = self.reference.rows, self.history.last()
+        return Scene(*rows, self.clusters, self.imitation, self.evidence, self.alarms.findings)
+
+    def survey(self, findings: list[Finding], since: int, n_groups: int) -> Survey:
+        criterion, weight = self.harm.criterion, self.harm.fairness_weight
+        return self.scene().survey(findings, since, n_groups, criterion, weight)
+
+    def _rebuild(self) -> None:
+        """Fit what depends on the reference, and replay the rows since. Changes are kept."""
+        rows, fresh = self.reference.rows, []
+        self.overall = OverallTests(self.harm, rows, *self.shape)
+        decisions = rows[rows.is_new]
+        self.imitation = Logistic(self.encoder, (2.0,), 1.0)
+        approved = decisions.model_decision == FAVOURABLE
+        self.imitation.learn(np.ones((len(approved), 1)), decisions.features, approved)
+        if self.reference.has_labels and not (self.errors and self.errors.changes):
+            signal = ErrorSignal(self.encoder, rows[rows.labelled], self.imitation)
+            self.errors = Evidence(signal, self.families, rows, self.rng)
+            fresh.append(self.errors)
+        if not any(evidence.changes for evidence in self.gaps):
+            self.gaps = [Evidence(s, self.families, rows, self.rng) for s in self._gap_signals(rows)]
+            fresh += self.gaps
+        later = self.history.last()
+        later = later[later.position >= self.reference.end]
+        for first in range(0, len(later), 1_000):
+            self._feed(later[first : first + 1_000], fresh)
+
+    def _gap_signals(self, rows: Batch[Encoded]) -> list[GapSignal]:
+        signals = []
+        for rate in CRITERIA[self.harm.criterion]:
+            sizes = np.bincount(rows.group[rows.counts_towards(rate)], minlength=2)[1:]
+            largest = np.argsort(-sizes, kind="stable")
+            largest = largest[sizes[largest] >= MIN_COMPARED][:-1]  # the last is the others' mirror
+            signals += [GapSignal(self.encoder, rows, rate, g + 1) for g in largest[:_GAP_GROUPS].tolist()]
+        return signals
+
+    def _feed(self, batch: Batch[Encoded], evidence: list[Evidence]) -> None:
+        if not len(batch := self.reference.untouched(batch)):
+            return
+        self.overall.add(batch, *self.shape)
+        members = [family.regions.members(batch.features) for family in self.families]
+        for each in evidence:
+            each.update(batch, members)
+
+    def _threshold(self, evidence: Evidence) -> float:
+        """The log-odds that a steady stream reaches with its share of the false-alarm rate."""
+        share = _ERRORS if evidence is self.errors else _GAPS / len(self.gaps)
+        return math.log(self.harm.horizon / HORIZON / (share * self.harm.false_alarm_rate))
+
+    def _regional_findings(self, look: Look) -> list[Finding]:
+        """Establish the changes that the odds now show, and find which changes do harm."""
+        findings = []
+        for evidence in self.evidence:
+            suspect, threshold = evidence.suspect, self._threshold(evidence)
+            if suspect is not None and suspect.posterior.total >= threshold:
+                change = evidence.establish(suspect)
+                self._confirm(evidence, change)
+                evidence.settle(change)
+                if change.broad and change.confirmed and evidence is self.errors:
+                    look.shift = change.since
+            elif suspect is not None and suspect.posterior.total >= threshold - _WARNING:
+                region = suspect.posterior.regions[np.array([0])]
+                nats = evidence.departure(region, suspect.posterior.alternative, suspect.length, 0)
+                quiet = self.overall.swing(evidence.signal.measure) > 0
+                look.warning |= nats >= _DEPARTURE - _WARNING and not quiet
+            for change in evidence.changes:
+                if not change.reported and self.row >= change.checked_at + _RECHECK * change.confirmed:
+                    findings += self._harm_of(evidence, change)
+        return findings
+
+    def _confirm(self, evidence: Evidence, change: Change) -> None:
+        recent = self.history.last()
+        recent = recent[recent.is_new & (recent.position >= change.since)].features
+        region = change.posterior.typical(self.history.last(2_000).features)
+        n, grown = evidence.window.n_seen - change.start, evidence.growth(region, recent)
+        nats = evidence.departure(region, change.posterior.alternative, n, grown)
+        change.confirmed, change.confirmed_for = nats >= _DEPARTURE, change.fitted_at
+
+    def _harm_of(self, evidence: Evidence, change: Change) -> list[Finding]:
+        """A finding, if a change is real and has made its signal's measure worse."""
+        if not change.confirmed and not change.broad and change.confirmed_for != change.fitted_at:
+            self._confirm(evidence, change)
+        if not change.confirmed:
+            return []
+        change.checked_at, measure = self.row, evidence.signal.measure
+        past, recent = self.reference.rows, self.history.last()
+        region = change.posterior.typical(recent[-3_000:].features)
+        since = max(change.since, change.cleared_at, self.reference.end)
+        recent = recent[recent.position >= since]
+        everywhere = contains(region, self.history.last(2_000).features).mean() > 0.7
+        if not everywhere:
+            past, recent = (rows[contains(region, rows.features)] for rows in (past, recent))
+        before, after = tally(past, *self.shape), tally(recent, *self.shape)
+        has_past = measure.rates(before)[1][measure.group] >= MIN_COMPARED / 3
+        standard = before if has_past else tally(self.reference.rows, *self.shape)
+        (was, doubt), (now, spread) = map(measure.level, (matched(standard, after), after))
+        swing = 1.5 * self.overall.swing(measure)
+        # Few labels give loose counts, but a change towards mistakes is itself the evidence.
+        enough = evidence is self.errors and not (change.broad or change.cleared_at or swing)
+        needed = 0 if enough else swing + _SHOWN * math.sqrt(doubt + spread)
+        if now - was < max(needed, _MIN_EFFECT) or not measure.rates(after)[1][measure.group]:
+            return []
+        change.reported = True
+        nats = change.log_odds - math.log(self.harm.horizon / HORIZON)
+        onsets = since, max(change.earliest, change.cleared_at)
+        shape = None if everywhere else region
+        return [Finding(measure, shape, *onsets, nats, before, after, standard, change)]
+
+    def _overall_findings(self, look: Look, last: bool) -> list[Finding]:
+        needed, findings = -math.log(_OVERALL * self.harm.false_alarm_rate), []
+        for finding in self.overall.test(last):
+            if finding.nats >= needed:
+                findings.append(finding)
+            elif finding.nats >= needed - _WARNING and not self.alarms.explains(finding):
+                look.warning = True
+        return sorted(findings, key=lambda finding: -finding.nats)
+
+    def _raise(self, findings: list[Finding], look: Look) -> None:
+        for finding in findings:
+            finding.measure = _worse_off(finding)
+            self.alarms.add(finding, self.history.last(2_000).features, self.row, look)
+        look.warning &= not look.alarm
+
+
+def _worse_off(finding: Finding) -> Measure:
+    """Two groups make one gap, which is named after the one that it goes against."""
+    measure = finding.measure
+    if not measure.between_groups or finding.after.shape[2] != 3 or not measure.group:
+        return measure
+    rates = measure.rates(finding.after)[0][1:3]
+    return dataclasses.replace(measure, group=int(rates.argmin()) + 1)

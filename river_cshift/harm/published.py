@@ -1,49 +1,130 @@
-"""The chunk-wise algorithm as published: cluster, merge, then score."""
+"""The search for harm as published: cluster each chunk, merge, and score (Algorithms 1 and 2)."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..cluster import Clusters, complete_linkage, merge
+from ..cluster import Clusters, choose_threshold, complete_linkage, merge
+from ..cluster.centroids import Centroids
 from ..cluster.merge import carry
-from ..rows.counts import Array, widen
-from .score import HarmScores, harm_scores, published_losses
+from ..data.batch import Batch
+from ..data.counts import Array, widen
+from ..data.encoder import Encoded, FeatureEncoder
+from ..settings import Harm
+from .findings import Finding, Look, OpenAlarm
+from .regions import Cells
+from .score import HarmScores, harm_scores, own_past_losses, published_losses
+from .survey import Area, Scene, Survey
 
-# Given each row's cluster and the number of clusters, counts of shape (clusters, groups, cells).
-Count = Callable[[Array, int], Array]
 
+class ChunkMonitor:
+    """Judges each chunk afresh: a cluster is harmful when its HarmScore is above a threshold.
 
-class ClusterModel:
-    """The cluster model of section 4.2, with the counts that Algorithm 1 reads.
+    Parameters
+    ----------
+    own_past
+        Whether a cluster is compared with its own reference rows, and not as Algorithm 1 says.
+    together
+        Whether the first chunk is clustered together with the reference (section 4.1).
 
-    `classes` are the numbers of the predicted classes. After `update`, `reference`, `serving` and
-    `whole` hold each cluster's counts of reference rows, of the last chunk's rows and of all its
-    rows.
+    Attributes
+    ----------
+    labels, scores
+        The cluster of each row of the last chunk, and each cluster's HarmScore.
     """
 
-    def __init__(self, points: Array, classes: Array, count: Count, distance_threshold: float):
-        self.distance_threshold = distance_threshold
-        labels = complete_linkage(points, distance_threshold)
-        self.clusters = Clusters.of(points, labels, classes)
-        self.reference = self.whole = count(labels, len(self.clusters.sums))
-        self.serving = np.zeros_like(self.reference)
-        self.baseline = self.reference.sum(axis=0)
+    open_alarms: tuple[OpenAlarm, ...] = ()
+    errors = None
 
-    def update(self, points: Array, classes: Array, count: Count) -> Array:
-        """Cluster a chunk, merge it in, and return each of its rows' cluster."""
-        labels = complete_linkage(points, self.distance_threshold)
-        self.clusters, labels, origins = merge(
-            self.clusters, points, labels, classes, self.distance_threshold
+    def __init__(
+        self,
+        harm: Harm,
+        distance_threshold: float | None,
+        own_past: bool = False,
+        together: bool = False,
+    ) -> None:
+        self.harm, self.distance_threshold = harm, distance_threshold
+        self.own_past, self.together = own_past, together
+        self.clusters: Clusters | None = None
+        self._chunk: Batch[Encoded] | None = None
+
+    def start(
+        self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int
+    ) -> None:
+        self.encoder, self.unmerged = encoder, (rows,)
+        points = encoder.points(rows.features)
+        self.threshold = self.distance_threshold or choose_threshold(points)
+        if not self.together:
+            self._merge_waiting(shape[1])
+
+    def update(self, batch: Batch[Encoded], shape: tuple[int, int], row: int, last: bool) -> Look:
+        if not len(batch):
+            return Look()
+        first, self._chunk = self.clusters is None and len(self.unmerged) == 1, batch
+        self.unmerged += (batch,)
+        if first:
+            self.before, self.after, whole, baseline = self._cluster_together(shape[1])
+        else:
+            self._merge_waiting(shape[1])
+            self.before, whole, baseline = self._reference, self._whole, self._baseline
+        if self.own_past:
+            losses = own_past_losses(self.before, self.after, baseline, self.harm.criterion)
+        else:
+            losses = published_losses(self.before, self.after, whole, baseline)
+        self.scores: HarmScores = harm_scores(*losses, self.harm.fairness_weight, self.own_past)
+        selected = (self.scores.total > self.harm.harm_threshold)[self.labels]
+        return Look(alarm=bool(selected.any()), selected=selected)
+
+    def accept(self) -> list[int]:
+        return []
+
+    def renew(self) -> None:
+        pass
+
+    def scene(self) -> Scene | None:
+        return None
+
+    def survey(self, findings: list[Finding], since: int, n_groups: int) -> Survey | None:
+        if self._chunk is None or self.clusters is None:
+            return None
+        size, centroids = len(self.after), Centroids(self.clusters.centroids, self.encoder.one_hot)
+        cells = (Cells(centroids, np.arange(size)[None] == k, np.zeros(1)) for k in range(size))
+        return Survey(
+            list(map(Area, cells)),
+            [None] * size,
+            (self.scores.total > self.harm.harm_threshold).tolist(),
+            widen(self.before, n_groups),
+            widen(self.after, n_groups),
+            [int(self._chunk.is_new.sum())] * size,
+            self.scores,
+            self._chunk.features,
+            [self.labels == k for k in range(size)],
         )
-        self.serving = count(labels, len(origins))
-        n_groups = self.serving.shape[1]
-        self.baseline = widen(self.baseline, n_groups)
-        self.reference = widen(carry(self.reference, origins), n_groups)
-        self.whole = widen(carry(self.whole, origins), n_groups) + self.serving
-        return labels
 
-    def scores(self, fairness_weight: float) -> HarmScores:
-        losses = published_losses(self.reference, self.serving, self.whole, self.baseline)
-        return harm_scores(*losses, fairness_weight)
+    def _cluster_together(self, n_groups: int) -> tuple[Array, Array, Array, Array]:
+        reference, chunk = self.unmerged
+        points = self.encoder.points(Encoded.concat([reference.features, chunk.features]))
+        labels = complete_linkage(points, self.threshold)
+        past = reference.count(n_groups, labels[: len(reference)], labels.max() + 1)
+        served, self.labels = np.unique(labels[len(reference) :], return_inverse=True)
+        serving = chunk.count(n_groups, self.labels, len(served))
+        return past[served], serving, past[served] + serving, past.sum(axis=0)
+
+    def _merge_waiting(self, n_groups: int) -> None:
+        """Cluster each chunk that waits, and merge it into the model with its counts."""
+        for chunk in self.unmerged:
+            points = self.encoder.points(chunk.features)
+            labels = complete_linkage(points, self.threshold)
+            if self.clusters is None:
+                self.clusters = Clusters.of(points, labels, chunk.decision)
+                self._reference = self._whole = chunk.count(n_groups, labels, labels.max() + 1)
+                self._baseline = self._reference.sum(axis=0)
+                continue
+            self.clusters, self.labels, origins = merge(
+                self.clusters, points, labels, chunk.decision, self.threshold
+            )
+            self.after = chunk.count(n_groups, self.labels, len(origins))
+            self._baseline = widen(self._baseline, n_groups)
+            self._reference = widen(carry(self._reference, origins), n_groups)
+            self._whole = widen(carry(self._whole, origins), n_groups) + self.after
+        self.unmerged = ()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..rows.counts import CRITERIA, Array, rate, support
+from ..data.counts import CRITERIA, Array, rate, support
 
 # A change seen on this many rows counts half, so that tiny regions do not set the scale.
 _HALF_TRUST = 20

@@ -1,4 +1,4 @@
-"""Every region of the latest rows, counted and scored. It is made only when a report is read."""
+"""The regions of the latest rows, counted and ranked. It is made only when a report needs it."""
 
 from __future__ import annotations
 
@@ -6,99 +6,120 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from ..cluster import Clusters, complete_linkage, merge
-from ..rows.chunk import PREDICTED, SERVED, count
-from ..rows.counts import Array
-from ..rows.space import Space
-from ..settings import Harm
-from .baseline import Baseline
-from .inquiry import Finding
-from .sample import Sample
+from ..cluster.model import ClusterModel
+from ..data.batch import Batch
+from ..data.counts import Array, like_for_like, widen
+from ..data.encoder import Encoded
+from .evidence import Evidence
+from .findings import Finding
+from .logistic import Logistic
+from .measures import by_group, matched
+from .regions import Cells, RegionSet, contains
 from .score import HarmScores, harm_scores, own_past_losses
-from .shapes import Box, Cell, Shape, nearest
 
-_CLUSTERED = 500  # rows of the reference and of the chunk; the rest join the nearest centroid
-_MIN_SHARE = 0.015
+_DESCRIBED = 1_500  # rows from which rules and positions are taken
+
+
+@dataclass(frozen=True)
+class Area:
+    """A region less those `carved` out of it. With no region, it starts from all rows."""
+
+    region: RegionSet | None
+    carved: tuple[RegionSet, ...] = ()
+
+    def contains(self, rows: Encoded) -> Array:
+        inside = np.ones(len(rows), bool) if self.region is None else contains(self.region, rows)
+        for other in self.carved:
+            inside &= ~contains(other, rows)
+        return inside
 
 
 @dataclass(frozen=True)
 class Survey:
-    """One entry a region. `members` marks its rows among `values`, a sample to describe it by."""
+    """One entry a region. `members` marks its rows in `sample`, by which it is described."""
 
-    space: Space
-    shapes: Sequence[Shape]
+    areas: Sequence[Area]
     findings: Sequence[Finding | None]
     harmful: Sequence[bool]
     before: Array
     after: Array
+    totals: Sequence[int]  # of all the rows over which each was counted
     scores: HarmScores
-    n_rows: int
-    values: Array
-    points: Array
+    sample: Encoded
     members: Sequence[Array]
 
 
-def survey(
-    baseline: Baseline,
-    past: Sample,
-    now: Sample,
-    findings: list[Finding],
-    alarm: bool,
-    harm: Harm,
-    n_groups: int,
-) -> Survey:
-    """Merge the latest rows' clusters into the reference's, and carve the findings out of them."""
-    space, both = baseline.space, past + now
-    points, is_now = space.points(both.values), np.arange(len(both)) >= len(past)
-    served = both.marks[:, SERVED] > 0
-    picked = [_spread(np.flatnonzero(served & side)) for side in (~is_now, is_now)]
-    centroids = _centroids(points, both.marks, picked, baseline.atlas.distance_threshold)
+@dataclass(frozen=True)
+class Scene:
+    """What a survey is made from: the rows, the clusters, the evidence and the open findings."""
 
-    members = [finding.shape.holds(both.values) for finding in findings]
-    index = is_now.astype(np.int64)
-    counts = [count(both.marks[inside], n_groups, index[inside], 2) for inside in members]
-    cell, carved = nearest(points, centroids), list[Shape]()
-    for finding, inside in zip(findings, members, strict=True):
-        if not isinstance(finding.shape, Box) or finding.shape.conditions:
-            carved.append(finding.shape)
-            cell[inside] = len(centroids)
-    by_cell = count(both.marks, n_groups, 2 * cell + index, 2 * len(centroids) + 2)
-    cells = np.setdiff1d(cell[is_now], [len(centroids)]).tolist()
-    table = np.array([*counts, *(by_cell[2 * k : 2 * k + 2] for k in cells)])
-    before, after = table[:, 0], table[:, 1]
-    losses = own_past_losses(before, after, by_cell[::2].sum(axis=0), harm.criterion)
+    reference: Batch[Encoded]
+    history: Batch[Encoded]
+    clusters: ClusterModel
+    imitation: Logistic
+    evidence: Sequence[Evidence]
+    open: Sequence[Finding]
 
-    sample = np.concatenate(picked)
-    return Survey(
-        space,
-        [f.shape for f in findings] + [Cell(space, centroids, k, tuple(carved)) for k in cells],
-        [*findings, *(None for _ in cells)],
-        [alarm] * len(findings) + [False] * len(cells),
-        before,
-        after,
-        harm_scores(*losses, harm.fairness_weight, one_scale=True),
-        int(np.count_nonzero(served & is_now)),
-        both.values[sample],
-        points[sample],
-        [inside[sample] for inside in members] + [cell[sample] == k for k in cells],
-    )
+    def survey(
+        self, findings: Sequence[Finding], since: int, n_groups: int, criterion: str, weight: float
+    ) -> Survey:
+        """Some findings, and then each cluster's other rows from position `since`.
 
+        A HarmScore is the loss that was seen, times the chance that the region has changed.
+        """
+        recent = self.history[self.history.position >= since]
+        decisions = self.history[self.history.is_new]
+        sample = decisions[-_DESCRIBED:].features
+        carved = tuple(finding.region for finding in findings if finding.region is not None)
+        rest, cells = Area(None, carved), Cells.of(self.clusters)
+        slots = [
+            np.where(rest.contains(rows), cells.centroids.nearest(rows), -1)
+            for rows in (self.reference.features, recent.features, sample)
+        ]
+        used = np.flatnonzero(np.isfinite(cells.log_prior))
+        past, now = (
+            rows.count(n_groups, slot, len(cells.log_prior))[used]
+            for rows, slot in zip((self.reference, recent), slots, strict=False)
+        )
+        own = [(by_group(matched(f.before, f.after)), by_group(f.after)) for f in findings]
+        sums = (past.sum(axis=(0, 1)), now.sum(axis=(0, 1)))
+        before = np.array([*(widen(c, n_groups) for c, _ in own), *like_for_like(past, now, sums)])
+        after = np.array([*(widen(c, n_groups) for _, c in own), *now])
+        members = [finding.inside(sample) for finding in findings] + [slots[2] == k for k in used]
 
-def _spread(rows: Array) -> Array:
-    return rows[:: len(rows) // _CLUSTERED + 1]
+        losses = own_past_losses(before, after, past.sum(axis=0), criterion)
+        chances = self._chances(sample) @ np.transpose(members) / np.maximum(np.sum(members, 1), 1)
+        for k, finding in enumerate(findings):
+            measure, kind = finding.measure, int(finding.measure.harm in ("fairness", "limit"))
+            was = 0 if measure.limit else measure.level(matched(finding.standard, finding.after))[0]
+            losses[kind][k], chances[kind, k] = measure.level(finding.after)[0] - was, 1
+        scores = harm_scores(*losses, weight, one_scale=True)
+        totals = [int((decisions.position >= finding.since).sum()) for finding in findings]
+        return Survey(
+            [Area(f.region) for f in findings] + [Area(cells[k[None]], carved) for k in used],
+            [*findings, *[None] * len(used)],
+            [True] * len(findings) + [False] * len(used),
+            before,
+            after,
+            totals + [int(recent.is_new.sum())] * len(used),
+            HarmScores(scores.accuracy * chances[0], scores.fairness * chances[1]),
+            sample,
+            members,
+        )
 
-
-def _centroids(points: Array, marks: Array, picked: list[Array], threshold: float) -> Array:
-    classes = marks[:, PREDICTED].astype(np.int64)
-    sides = [
-        (points[r], complete_linkage(points[r], threshold), classes[r]) for r in picked if len(r)
-    ]
-    if not sides:
-        return points[:1]
-    clusters = Clusters.of(*sides[0])
-    if len(sides) > 1:
-        clusters = merge(clusters, *sides[1], threshold)[0]
-    # Small clusters join their neighbours: they say little, and could point to a person.
-    floor = min(max(_MIN_SHARE * clusters.sizes.sum(), 5), clusters.sizes.max())
-    return np.asarray(clusters.centroids[clusters.sizes >= floor])
+    def _chances(self, rows: Encoded) -> Array:
+        """Each row's chance of lying where accuracy has changed, and where a gap has."""
+        chances = np.zeros((2, len(rows)))
+        for evidence in self.evidence:
+            own = chances[int(evidence.signal.measure.between_groups)]
+            for posterior in evidence.posteriors():
+                if posterior.total > -np.inf:
+                    own += expit(posterior.total) * posterior.chances(rows).sum(axis=1)
+            for change in evidence.changes:
+                own += change.confirmed * change.posterior.chances(rows).sum(axis=1)
+        for finding in self.open:
+            if finding.region is None:
+                chances[int(finding.measure.harm in ("fairness", "limit"))] = 1
+        return chances.clip(max=1)

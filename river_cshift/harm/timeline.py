@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from ..rows.chunk import POSITION, count
-from ..rows.counts import N_CELLS, Array, widen
+from ..data.batch import Batch
+from ..data.counts import N_CELLS, Array, widen
 
 _STEPS = 128
 
@@ -17,10 +19,13 @@ class Timeline:
         self.stride, self.warm_up = stride, warm_up
         self.steps = np.zeros((_STEPS, 1, N_CELLS))
         self.reference = np.zeros((1, N_CELLS))
+        self.labelled_at = 0  # the row by which a label last came
 
-    def add(self, marks: Array, n_groups: int) -> None:
+    def add(self, batch: Batch[Any], n_groups: int, row: int) -> None:
+        if batch.labelled.any():
+            self.labelled_at = row
         self.steps, self.reference = widen(self.steps, n_groups), widen(self.reference, n_groups)
-        position = marks[:, POSITION].astype(np.int64)
+        position = batch.position
         earliest, latest = int(position.min()), int(position.max())
         while latest >= self.stride * _STEPS:
             merged = self.steps[::2] + self.steps[1::2]
@@ -28,9 +33,9 @@ class Timeline:
             self.stride *= 2
         first, last = earliest // self.stride, latest // self.stride
         index = position // self.stride - first
-        self.steps[first : last + 1] += count(marks, n_groups, index, last + 1 - first)
+        self.steps[first : last + 1] += batch.count(n_groups, index, last + 1 - first)
         if earliest < self.warm_up:
-            self.reference += count(marks[position < self.warm_up], n_groups)[0]
+            self.reference += batch.count(n_groups, (position < self.warm_up) - 1)[0]
 
     def recent(self, rows: int, length: int, n_groups: int) -> tuple[Array, int]:
         """The counts of about the last `length` rows past the reference, and their span."""

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from river.metrics import base
 
-from ..rows.counts import FN, N_CELLS, REFUSED, RIGHT, SELECTED, TN, Array, rate
-from ..rows.groups import Groups, is_unknown
-from ..rows.values import is_missing
+from ..data.counts import FN, N_CELLS, REFUSED, RIGHT, SELECTED, TN, Array, rate
+from ..data.groups import Groups, is_unknown
+from ..data.values import is_missing
 
 NOT_GIVEN: Any = object()  # None is taken: it is the unknown group
 MAX_PAIRS = 10_000  # of a label and a prediction, whose cells are remembered

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from .._checks import check_number
-from ..rows.counts import FN, FP, TN, TP, Array
+from ..data.counts import FN, FP, TN, TP, Array
 from .base import FairnessMetric
 
 BENEFITS = {FN: 0, TN: 1, TP: 1, FP: 2}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..rows.counts import CRITERIA, FN, FP, Array, divide
+from ..data.counts import CRITERIA, FN, FP, Array, divide
 from .base import Difference, Distance, FairnessMetric, comparable
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..rows.counts import CRITERIA, Array, divide, rate
-from ..rows.groups import is_unknown
+from ..data.counts import CRITERIA, Array, divide, rate
+from ..data.groups import is_unknown
 from .base import Difference, Distance, FairnessMetric, comparable
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
-from ..rows.values import is_missing
+from ..data.values import is_missing
 
 T = TypeVar("T")
 

@@ -1,1 +1,1 @@
-"""Stage 4: select rows, weigh them, update the model and correct its score."""
+"""Repair: which rows to label and learn, updating the model, and correcting its score."""

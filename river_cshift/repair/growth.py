@@ -1,84 +1,62 @@
-"""Whether a model still gains from learning every row."""
+"""Whether a young model still gains from learning every row."""
 
 from __future__ import annotations
 
-import copy
 import math
 from typing import Any
 
 import numpy as np
-from river import base
+from river import base, tree
 
-from .judge import Judge, Judgement
-from .teacher import predict
+from .checkpoint import Checkpoint
+from .updater import TrainingExample
 
 _WORTHWHILE = 0.003  # gain in Brier score from twice the rows
 _SHORTEST = 250
-_COMPARED = 1_500
+_COMPARED = 1_500  # rows at the end of each stage
+_MATURE, _MATURE_TREE = 5_000, 100_000  # rows before which a flat stage may be only a pause
 
 
 class Growth:
-    """Each time the rows double, compares the model with a copy from half as many rows ago.
+    """Each time the rows double, compares the model with a copy from half as many rows ago."""
 
-    What the corrections already add counts against the gain: the aim is to do as well as the bare
-    model would on every row.
-    """
-
-    def __init__(self, warm_up: int) -> None:
+    def __init__(self, model: Any, warm_up: int) -> None:
         self.growing = True
         self._n, self._ends_at, self._flat = 0, max(warm_up, _SHORTEST), 0
         while self._ends_at >= 4 * _COMPARED:
             self._ends_at //= 2
         self._warm_up, self._hope = warm_up, 0.0
-        self._copy: Any = None
-        self._changes: list[tuple[float, float, int]] = []
+        # A lone tree does not change at all between two splits, and then gains in a burst.
+        self._pauses = isinstance(base.unwrap_estimator(model), tree.HoeffdingTreeClassifier)
+        self._mature = _MATURE_TREE if self._pauses and warm_up < 10_000 else _MATURE
+        self._checkpoint: Checkpoint | None = None
 
-    def add(self, judge: Judge, judged: Judgement, y: Any) -> bool:
-        """Take in a row that the model has not learned yet. Returns whether a stage has ended."""
+    def add(
+        self,
+        model: Any,
+        example: TrainingExample,
+        now: dict[Any, float],
+        kwargs: dict[str, Any],
+        lead: float,
+    ) -> bool:
+        """Take in a row that the model has not learned yet. Returns whether a stage has ended.
+
+        What corrections already add, their `lead`, counts against the gain.
+        """
         left = self._ends_at - self._n - 1
-        if self._copy is None and 2 * left <= self._ends_at:
-            self._copy = copy.deepcopy(judge.model)
-        if left < min(self._ends_at / 4, _COMPARED):
-            y = judge.for_model(y)
-            now, positive = _brier(judged.raw, y), int(y == judge.favourable)
-            own, corrected = (
-                1 / (1 + math.exp(min(-s, 30))) for s in (judged.log_odds, judged.score)
-            )
-            self._changes.append(
-                (
-                    _brier(predict(self._copy, judged.shown, judged.kwargs), y) - now,
-                    (own - positive) ** 2 - (corrected - positive) ** 2,
-                    ((corrected > 0.5) == positive) - ((own > 0.5) == positive),
-                )
-            )
+        if self._checkpoint is None and 2 * left <= self._ends_at:
+            self._checkpoint = Checkpoint(model, self._n)
+        if self._checkpoint is not None and left < min(self._ends_at / 4, _COMPARED):
+            self._checkpoint.add(example, now, kwargs)
         self._n += 1
-        if left > 0:
+        if left > 0 or self._checkpoint is None:
             return False
-        changes = np.array(self._changes)
-        gain, *leads = changes.mean(axis=0)
-        error = changes[:, 0].std() / math.sqrt(len(changes))
-        net = gain + error - 0.75 * max(min(leads[0], leads[1] + 0.015), 0)
-        self._hope = max(net, self._hope / 4)  # trees gain in bursts
-        flat = self._hope < _WORTHWHILE
-        self._flat = self._flat + 1 if flat else 0
-        settled = self._flat >= 1 and self._n >= _maturity(judge.model, self._warm_up)
-        settled |= self._flat >= 2 and _is(judge.model, "linear_model", "naive_bayes")
-        settled |= self._flat >= 2 and not (changes[:, 0].any() or _is(judge.model, "tree"))
+        gains = np.array(self._checkpoint.gains)
+        net = gains.mean() + gains.std() / math.sqrt(len(gains)) - 0.75 * max(lead, 0)
+        self._hope = max(net, self._hope / 4)
+        self._flat = self._flat + 1 if self._hope < _WORTHWHILE else 0
+        settled = self._flat >= (1 if self._n >= self._mature else math.inf if self._pauses else 2)
         self.growing = not settled or 2 * self._n <= self._warm_up
         self._ends_at *= 2
-        self._copy, self._changes = copy.deepcopy(judge.model) if self.growing else None, []
+        self._checkpoint = Checkpoint(model, self._n) if self.growing else None
         return True
-
-
-def _maturity(model: Any, warm_up: int) -> int:
-    """The rows before which a flat stage may be only a pause. A lone tree pauses between splits."""
-    return 100_000 if _is(model, "tree") and warm_up < 10_000 else 5_000
-
-
-def _is(model: Any, *families: str) -> bool:
-    module = type(base.unwrap_estimator(model)).__module__
-    return module.startswith(tuple(f"river.{family}." for family in families))
-
-
-def _brier(probabilities: dict[Any, float], y: Any) -> float:
-    return (1 - 2 * probabilities.get(y, 0) + sum(p * p for p in probabilities.values())) / 2

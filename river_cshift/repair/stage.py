@@ -1,222 +1,271 @@
-"""The repair stage that both classifiers share: score, select, weigh, update and guard."""
+"""The repair stage: from a chunk and its evidence to the rows to learn and the policy to serve."""
 
 from __future__ import annotations
 
 import random
-from collections import deque
 from typing import Any
 
 import numpy as np
 
+from ..data.batch import Batch
+from ..data.counts import Array
+from ..data.encoder import Encoded, FeatureEncoder
+from ..data.window import Window
 from ..events import Events
-from ..harm.inquiry import Finding
-from ..rows.chunk import FAVOURABLE, GROUP, LABEL, N_MARKS, NO_LABEL, SERVED, WEIGHT
-from ..rows.counts import Array
-from ..rows.intake import Intake
-from ..rows.space import Space
-from ..rows.table import Table, floats
-from ..rows.values import Row
-from ..settings import Repair
-from .corrections import Corrections
-from .guard import Trial
-from .judge import Judge, Judgement, Outcome
-from .sampler import Sampler
-from .teacher import Lesson, Teacher
-from .tilt import Tilt
-from .weights import RunningWeights
+from ..harm.changes import Change
+from ..harm.evidence import Evidence
+from ..harm.findings import Look
+from ..settings import Harm, Repair
+from .calibrator import GlobalCalibrator, Recalibration
+from .drift import DriftTracker
+from .local import LocalCorrection
+from .policy import Policy, Postprocessor
+from .reweighing import RunningWeights, row_weights
+from .selector import Selector
+from .threshold import ThresholdOptimizer, ThresholdShift
+from .versions import Comparison, Versions
 
-# After its marks, a row of the log has these.
-_LOG_ODDS, _MARGIN, _IN_FOCUS, _LEARNED, _LEVER = range(N_MARKS, N_MARKS + 5)
-_MAX_FEATURES = 128
-_FIRST_FIT, _LAST_FIT = 1_000, 4_000  # rows on which the corrections' bins are fixed
-_SHORTEST_TRIAL, _LONGEST_TRIAL = 2_000, 10_000
-_FOCUS_LASTS = 10_000
-_MAX_LEVER = 3.0
-
-Learned = tuple[float, float]
-SKIPPED: Learned = (0.0, 0.0)
+_RECENT = 4_000  # rows on which policies are compared
+_REVISE = 250  # rows between two revisions of the policy
+# The shares of decisions that a new fit must change to be worth a version.
+_WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.012, 0.002
+_LEAST_ALLOWANCE = 0.004  # of accuracy, that keeping to the named criterion may always cost
 
 
 class Repairer:
-    """Per row it only logs and teaches; everything else happens in `tick`."""
+    """What every repair stage has. By itself it repairs nothing, as in monitoring only.
+
+    Attributes
+    ----------
+    boundary
+        The log-odds from which a decision is favourable.
+    selects
+        Whether labelled rows are waiting to be chosen for learning.
+    readable
+        The features that corrections may read.
+    """
+
+    needs_early_rows = False
+
+    def __init__(self, repair: Repair, harm: Harm, budget: float, events: Events, rng: random.Random):
+        self.repair, self.criterion = repair, harm.criterion
+        self.reweighs = repair.reweigh and harm.criterion == "demographic_parity"
+        self.weights, self.selector = RunningWeights(), Selector(budget, rng)
+        self.versions = Versions(events, repair.approval == "manual")
+        self.drift, self.selects = DriftTracker(), False
+        self.boundary, self.readable = 0.0, set[Any]()
+        self.recent: Window | None = None
+
+    def start(self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int, n_new: int) -> None:
+        """Begin again with a new encoding, from the rows so far, of which the last are new."""
+        self.encoder, self.shape, self.recent = encoder, shape, Window(_RECENT, rows)
+        self.recent.append(rows)
+
+    def observe(self, batch: Batch[Any]) -> None:
+        """Count a chunk's labels for the weights, before or after it is encoded."""
+        labels = batch[batch.labelled]
+        self.weights.update(labels.group, labels.label, labels.weight, int(batch.is_new.sum()))
+
+    def update(
+        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, shape: tuple[int, int], row: int
+    ) -> None:
+        assert self.recent is not None
+        self.shape = shape
+        self.recent.append(batch)
+        self._tune(errors, relearning=False)
+
+    def select(self, batch: Batch[Encoded], look: Look) -> Array:
+        """Each row's weight for learning, beyond the caller's own. Most get 0."""
+        weights, labels = np.zeros(len(batch)), np.flatnonzero(batch.labelled)
+        if not self.selects:
+            return weights
+        chances = self.selector.chances(batch.features[labels], batch.score[labels]).tolist()
+        for k, chance in zip(labels.tolist(), chances, strict=True):
+            if self.selector.pick(lambda: chance):  # noqa: B023
+                weights[k] = self.selector.budget / chance * self.fairness_weight(batch.group[k], batch.label[k])
+        return weights
+
+    @property
+    def lead(self) -> float:
+        """What the corrections add to the model's Brier score."""
+        return 0.0
+
+    def fairness_weight(self, group: int, label: int) -> float:
+        return self.weights.of(group, label) if self.reweighs else 1.0
+
+    def compare(self, policy: Policy) -> Comparison:
+        """The live policy beside another, on the recent rows."""
+        assert self.recent is not None
+        return Comparison.of(self.versions.live, policy, self.recent.last(), self.shape[1])
+
+    def details(self, policy: Policy) -> tuple[dict[str, Any], ...]:
+        return self.compare(policy).details(self.criterion)
+
+    def notes(self) -> list[str]:
+        return []
+
+    def _tune(self, errors: Evidence | None, relearning: bool) -> None:
+        assert self.recent is not None
+        rows = self.recent.last(400)
+        if len(rows := rows[rows.is_new]):
+            self.selector.tune(errors, rows.features, rows.score, self.boundary, relearning)
+
+
+class PublishedRepairer(Repairer):
+    """Learns exactly the harmful clusters of each chunk, reweighed among themselves."""
+
+    def select(self, batch: Batch[Encoded], look: Look) -> Array:
+        weights = np.zeros(len(batch))
+        if look.selected is not None and (chosen := look.selected & batch.labelled).any():
+            rows = batch[chosen]
+            weights[chosen] = row_weights(rows.group, rows.label) if self.repair.reweigh else 1
+        return weights
+
+
+class CorrectingRepairer(Repairer):
+    """Corrects the score: overall, within each established change, and for fairness.
+
+    Attributes
+    ----------
+    frozen
+        Whether the model's score is taken to be as its owner wants it, until it has shifted.
+    """
 
     def __init__(
         self,
-        model: Any,
         repair: Repair,
+        harm: Harm,
         budget: float,
-        tilt: Tilt | None,
-        intake: Intake,
         events: Events,
-        warm_up: int,
-        published: bool,
-        seed: int | None,
+        rng: random.Random,
+        max_gap: float | None,
+        frozen: bool,
     ) -> None:
-        rng = random.Random(seed)
-        self.repair, self.intake, self.events, self.warm_up = repair, intake, events, warm_up
-        self.acts = repair.strategy != "monitor"
-        self.corrects = self.acts and not published
-        self.tilt = tilt if self.acts else None
-        self.teacher, self.sampler = Teacher(model, repair, rng), Sampler(budget, rng)
-        self.judge, self.weights = Judge(model, intake.classes, intake.binary), RunningWeights()
-        self.corrections: Corrections | None = None
-        self.trial: Trial | None = None
-        self.retrain_due = False
-        self.tolerance = 0.0  # accuracy that the guard lets a change lose
-        self.n_logged = 0
-        self._log: list[float] = []
-        self._packed: list[bytes] = []
-        self._rows: list[Row] = []
-        self._early: list[Array] | None = [] if self.corrects else None
-        self._fitted_on = self._alarm_at = 0
-        self._recent: deque[Row] = deque(maxlen=2_000)  # each row, then what regions see of it
+        super().__init__(repair, harm, budget, events, rng)
+        self.max_gap, self.frozen, self.shifted = max_gap, frozen, False
+        self.optimizer = ThresholdOptimizer(max_gap, harm.criterion) if max_gap or repair.reweigh else None
+        self.candidate, self.needs_early_rows = Policy(), not self.versions.manual
+        self.out_of_reach: dict[int, int] = {}  # changes in hidden features, with their last fit
+        self._fits: dict[int, int] = {}
+        self._revised_at = self._last_change = 0
 
-    def log(self, judged: Judgement, seen: Row, marks: tuple[float, ...], learned: Learned) -> None:
-        """Note a decision or a label. `learned` is what `learn` gave for it."""
-        self._log += marks
-        self._log += (judged.log_odds, judged.margin, judged.in_focus, *learned)
-        self._packed.append(judged.packed)
-        self._recent.append(judged.row)
-        self._recent.append(seen)
-        self.n_logged += 1
-        if self._early is not None:
-            self._rows.append(judged.row)
+    def start(self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int, n_new: int) -> None:
+        super().start(encoder, rows, shape, row, n_new)
+        self._refit(rows[: len(rows) - n_new], [])
+        self._learn(rows[len(rows) - n_new :], [], replay=False)
+        self.candidate = Policy((), self.boundary)
+        self.versions.held = False  # what was served reads rows of another encoding
+        self._revise([], None, row)
+        self.versions.forget()
 
-    def learn(self, outcome: Outcome, lever: float = 1.0, guarded: bool = True) -> Learned:
-        """Queue a chosen row for the model, and return its weight in the corrections and its lever.
+    def update(
+        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, shape: tuple[int, int], row: int
+    ) -> None:
+        assert self.recent is not None
+        self.shape = shape
+        self.recent.append(batch)
+        changes = [c for c in (errors.changes if errors else ()) if c.confirmed and not c.broad]
+        if look.shift is not None:
+            self.shifted = True
+            self.calibrator.loosen()
+        if (self.hidden != self._hidden_now()).any():
+            self._refit(self.recent.last(), changes)
+        else:
+            self._learn(batch, changes, replay=False)
+        self.drift.update(batch, self._fairness_weights(batch))
+        newest = max((change.number for change in changes), default=0)
+        if look.alarm or look.shift is not None or newest > self._last_change:
+            self._last_change, self.versions.held, self._revised_at = newest, False, -_REVISE
+        if row >= self._revised_at + _REVISE:
+            self._revise(changes, errors, row)
+        self._tune(errors, self.shifted or self.lead > 0)
 
-        `lever` undoes the way in which rows were chosen.
-        """
-        if not self.acts:
-            return SKIPPED
-        judged, y, label, weight = outcome.judged, outcome.y, outcome.label, outcome.given
-        if self.repair.reweigh:
-            weight *= self.weights.of(outcome.group, label)
-        if self.trial is not None and guarded:
-            old = self.trial.state[0].assess(
-                judged.row, judged.shown, judged.numeric, judged.kwargs
+    @property
+    def lead(self) -> float:
+        return self.calibrator.lead if self.candidate.get(Recalibration.key) else 0.0
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.optimizer is not None and self.max_gap and self.optimizer.gaps[1] > self.max_gap:
+            notes.append(
+                f"The limit of {self.max_gap:g} cannot be met from the features without giving up "
+                f"the model's decisions; the nearest gap is {self.optimizer.gaps[1]:.3f}."
             )
-            self.trial.add(old.is_right(y, label), judged.is_right(y, label), lever * weight)
-        self.teacher.add(self.lesson(outcome, weight * min(lever, _MAX_LEVER)))
-        return weight, lever
-
-    def lesson(self, outcome: Outcome, weight: float) -> Lesson:
-        row, y = outcome.judged.shown, self.judge.for_model(outcome.y)
-        return Lesson(row, y, outcome.value, outcome.given, weight, outcome.kwargs)
-
-    def vet(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
-        """Raise if a row that is not all numbers would break the model. Changes nothing."""
-        if self.acts and y is not None:
-            self.intake.check([value], [y])
-            self.teacher.vet(shown, self.judge.for_model(y), kwargs)
-
-    def teach(self, batch_due: bool) -> None:
-        if self.retrain_due:
-            self.retrain_due = False
-            self.teacher.retrain()
-            self.judge.model = self.teacher.model
-            n = len(self.teacher.memory)
-            message = f"the model was retrained on {n:,} rows"
-            self.events.add(self.intake.n_rows, "repair", message, {"rows": n}, {}, {})
-        self.teacher.teach(batch_due)
-
-    def tick(self) -> None:
-        """Bring the weights, the corrections, the guard and the sampler up to date."""
-        if not self.n_logged:
-            return
-        log, row = floats(self._log).reshape(self.n_logged, -1), self.intake.n_rows
-        packed, self._log, self._packed, self.n_logged = self._packed, [], [], 0
-        served, labelled = log[:, SERVED] > 0, log[log[:, LABEL] != NO_LABEL]
-        cells = labelled[:, [GROUP, LABEL]].astype(int)
-        self.weights.update(cells[:, 0], cells[:, 1], labelled[:, WEIGHT], int(served.sum()))
-        if served.any():
-            self.sampler.tune(log[served, _MARGIN], log[served, _IN_FOCUS])
-        if not self.corrects:
-            return
-        was_in_use = self.corrections is not None and self.corrections.overall.in_use
-        if not self._refit(log):
-            assert self.corrections is not None
-            values = np.frombuffer(bytearray().join(packed)).reshape(
-                len(log), -1 if packed[0] else 0
+        if self.out_of_reach:
+            names = ", ".join(repr(n) for n, h in zip(self.encoder.names, self.hidden, strict=True) if h)
+            notes.append(
+                f"A harm lies in features that repair may not use, since the model does not read "
+                f"them ({names}). To allow one, name it in Repair(features=)."
             )
-            self._absorb(values, log, len(log))
-        assert self.corrections is not None
-        if row >= self._alarm_at + _FOCUS_LASTS:
-            self.corrections.harmful = None
-        if self.repair.guard and row >= self.warm_up:
-            self._guard(row)
-        self.corrections.install(self.events, row, was_in_use)
-        if self.tilt is not None:
-            self.tilt.update(self.corrections.scorer, self.corrections.gain, self.events, row)
-        self.judge.scorer = self.corrections.scorer
-        if self.repair.guard and row >= self.warm_up and self.trial is None:
-            self.trial = Trial((self.judge, self.corrections), row, keep=self.intake.classes)
+        return notes
 
-    def on_alarm(self, findings: list[Finding]) -> None:
-        """Learn faster, and draw labels to where the harm is."""
-        self.retrain_due = self.repair.strategy == "retrain" and bool(self.teacher.memory)
-        if self.corrections is None:
-            return
-        self.corrections.overall.loosen()
-        self._alarm_at = self.intake.n_rows
-        rows, seen = (Table.from_rows(list(self._recent)[k::2]) for k in (0, 1))
-        shape = findings[0].shape
-        inside = shape.holds(shape.space.encode(seen))
-        self.corrections.point_to(self.corrections.space.encode(rows), inside)
+    def _hidden_now(self) -> Array:
+        return np.array([name not in self.readable for name in self.encoder.names], bool)
 
-    def describe(self) -> tuple[str, ...]:
-        lines = [] if self.corrections is None else self.corrections.describe()
-        return (*lines, *(self.tilt.describe() if self.tilt else ()))
+    def _refit(self, rows: Batch[Encoded], changes: list[Change]) -> None:
+        """Learn from scratch, with the features that may be read now."""
+        self.hidden, self._fits = self._hidden_now(), {}
+        self.calibrator = GlobalCalibrator(self.encoder, self.hidden)
+        if self.optimizer is not None:
+            self.optimizer.start(self.encoder, self.hidden, rows)
+        for first in range(0, len(rows), 500):
+            self._learn(rows[first : first + 500], changes, replay=True)
 
-    def _refit(self, log: Array) -> bool:
-        """While rows are few, learn the bins afresh now and then, and replay the rows so far."""
-        if self._early is None:
-            return False
-        self._early.append(log)
-        n = len(self._rows)
-        last = n >= _LAST_FIT or (n >= _FIRST_FIT and self.intake.n_rows >= self.warm_up)
-        if n < 4 * self._fitted_on and not last:
-            return False
-        table = Table.from_rows(self._rows)
-        self.corrections, self._fitted_on = Corrections(Space(table, _MAX_FEATURES)), n
-        if self.tilt is not None:
-            self.tilt.start(len(self.corrections.space.names))
-        self._absorb(self.corrections.space.encode(table), np.vstack(self._early), len(log))
-        self.trial = None
-        if last:
-            self._early, self._rows = None, []
-        return True
+    def _learn(self, batch: Batch[Encoded], changes: list[Change], replay: bool) -> None:
+        if self.optimizer is not None:
+            self.optimizer.add(batch, self.shape[1], replay)
+        if self.repair.corrections and self.shape[0] <= 2 and batch.labelled.any():
+            labels = batch[batch.labelled]
+            weight = labels.training_weight * self._fairness_weights(labels)
+            for change in changes:  # a local change must not bend the scores elsewhere
+                weight = weight * (change.posterior.chances(labels.features).sum(axis=1) < 0.2)
+            self.calibrator.learn(labels, weight, int(batch.is_new.sum()), self.boundary)
 
-    def _absorb(self, values: Array, log: Array, n_new: int) -> None:
-        assert self.corrections is not None
-        log_odds, learned = np.ascontiguousarray(log[:, _LOG_ODDS]), log[:, _LEARNED] > 0
-        self.corrections.age(int(log[:, SERVED].sum()))
-        two_classes = max(self.intake.classes.labels, default=0) <= FAVOURABLE
-        if not two_classes:
-            self.corrections.withdraw()
-        elif self.repair.corrections and learned.any():
-            rows = values[learned], log_odds[learned], log[learned]
-            weights = log[learned, _LEARNED], log[learned, _LEVER]
-            self.corrections.learn(*rows, *weights, local=self.intake.n_rows > self.warm_up)
-        if self.tilt is not None:
-            self.tilt.add(values, log_odds, log[:, :N_MARKS], len(self.intake.groups), n_new)
+    def _fairness_weights(self, batch: Batch[Encoded]) -> Array:
+        return self.weights.of_many(batch.group, batch.label) if self.reweighs else np.ones(len(batch))
 
-    def _guard(self, row: int) -> None:
-        trial = self.trial
-        if trial is None or self.corrections is None:
-            return
-        if trial.verdict < 0 and trial.loss > self.tolerance:
-            self.judge, self.corrections = trial.state
-            self.teacher.model = self.judge.model
-            message = (
-                f"the changes since row {trial.row:,} did worse on random rows, and are undone"
-            )
-            self.events.add(row, "rollback", message, *trial.details())
-        elif row - max(trial.row, self._alarm_at) < _SHORTEST_TRIAL:
-            return  # the checkpoint outlives an alarm, which our own changes may have caused
-        elif trial.verdict > 0 or trial.row <= self._alarm_at:
-            message = f"the changes since row {trial.row:,} are kept"
-            self.events.add(row, "repair", message, *trial.details())
-        elif row - trial.row < _LONGEST_TRIAL:
-            return
-        self.trial = None
+    def _revise(self, changes: list[Change], errors: Evidence | None, row: int) -> None:
+        """Bring the candidate up to date, and serve or propose it if it is not what is served."""
+        assert self.recent is not None
+        self._revised_at, policy, rows = row, Policy((), self.boundary), self.recent.last(1_500)
+        if self.repair.corrections and self.shape[0] <= 2:
+            if self.calibrator.is_better and (self.shifted or not self.frozen):
+                fit = self.calibrator.correction(rows.features)
+                policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
+        allowance = self.calibrator.lead if policy.corrections else 0
+        self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
+        for change in changes if errors and self.repair.corrections else ():
+            policy = self._with_local(policy, change, errors, rows)
+        if self.optimizer is not None:
+            if not (self.reweighs or self.frozen):
+                allowance = max(allowance, _LEAST_ALLOWANCE)
+            old: Any = self.candidate.get(ThresholdShift.key)
+            if (self.max_gap or allowance > 0) and (shift := self.optimizer.fit(policy, old, allowance)):
+                policy = policy.then(shift)
+        self.candidate, versions = policy, self.versions
+        if policy.corrections == versions.live.corrections:
+            versions.live, versions.proposed = policy, None
+        elif not versions.held:
+            offer = versions.propose if versions.manual else versions.release
+            if versions.proposed is None or versions.proposed.corrections != policy.corrections:
+                offer(policy, row, self.details(policy))
+
+    def _with_local(self, policy: Policy, change: Change, errors: Any, rows: Batch[Encoded]) -> Policy:
+        old = self.candidate.get(change.number)
+        if self._fits.get(change.number) == change.fitted_at:
+            return policy if old is None else policy.then(old)
+        self._fits = {c.number: f for c in errors.changes if (f := self._fits.get(c.number))}
+        self._fits[change.number] = change.fitted_at
+        labels = errors.window.last(errors.window.n_seen - change.start)
+        fit = LocalCorrection.of(change, self.encoder, self.hidden, rows, labels, self.shape[0])
+        self.out_of_reach.pop(change.number, None)
+        if fit is None:
+            self.out_of_reach[change.number] = change.fitted_at
+            return policy
+        return self._with(policy, fit, rows, _WORTH_A_LOCAL_VERSION)
+
+    def _with(self, policy: Policy, fit: Postprocessor, rows: Batch[Encoded], worth: float) -> Policy:
+        """The policy with a new fit, unless the last one, or none, decides much the same."""
+        old = self.candidate.get(fit.key)
+        kept, fitted = policy if old is None else policy.then(old), policy.then(fit)
+        return fitted if np.mean(kept.decisions(rows) != fitted.decisions(rows)) >= worth else kept

@@ -1,5 +1,8 @@
-"""Stage 5: what was found, for people and for programs."""
+"""What was found, for people and for programs."""
 
-from .model import Alarm, Change, Estimate, GroupRates, Region, Report, Shift, Step
+from .governance import Explanation, Proposal
+from .model import Alarm, Change, Cluster, Drift, Estimate, GroupRates, Region, Report, Shift, Step
 
-__all__ = ["Alarm", "Change", "Estimate", "GroupRates", "Region", "Report", "Shift", "Step"]
+__all__ = [
+    "Alarm", "Change", "Cluster", "Drift", "Estimate", "Explanation", "GroupRates", "Proposal", "Region", "Report", "Shift", "Step",
+]

@@ -15,11 +15,9 @@ from typing import Any
 import jinja2
 
 from ..harm.limit import ROUNDING
-from ..rows.counts import CRITERIA
+from ..data.counts import CRITERIA, MIN_COMPARED, MIN_ROWS
 from .model import HARM, Alarm, GroupRates, Report
-from .rates import MIN_COMPARED, MIN_ROWS
 from .text import RATE_NAMES
-from .verdict import describe_harm
 
 Path = str | os.PathLike[str]
 
@@ -205,7 +203,6 @@ def _environment() -> jinja2.Environment:
         "MIN_ROWS": MIN_ROWS,
         "RATE_NAMES": RATE_NAMES,
         "WIDE_GAP": _WIDE_GAP,
-        "describe_harm": describe_harm,
         "impact_of": _impact,
         "ranked_impacts": ranked_impacts,
     }

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..events import Event
-from ..rows.values import Row
+from ..data.values import Row
 
 HARM, WARNING, NO_HARM, NOT_ENOUGH_DATA = "harm", "warning", "no harm found", "not enough data"
 
@@ -77,18 +77,21 @@ class Region:
         The region in the user's own features and units. A rule that starts with "roughly"
         describes a cluster or a ball; `contains` is always exact.
     harm_score
-        The sum of `accuracy_harm` and `fairness_harm`. It ranks regions, from 1 down to -1.
+        The sum of `accuracy_harm` and `fairness_harm`. It ranks regions, from 1 down to -1, and is
+        near 0 where there is no evidence of a change.
     rows, share
         How many of the examined rows it holds, and what share of them.
     position
         Its centre on the report's `axes`, or None if it holds too few rows to show.
     harm
-        For a region behind an alarm: `"accuracy"`, `"fairness"` or `"limit"`.
+        For a region behind an alarm: `"accuracy"`, `"fairness"`, `"limit"` or `"selection"`.
+    finding
+        That harm in words, as the rest of a sentence.
     group
         The name of the group that the harm concerns, if it concerns one.
     p_value
-        The chance of so strong a finding in one look at a steady stream, after correcting for
-        every region, group and window.
+        The chance of so strong a finding within `horizon` steady rows, after allowing for every
+        region, group and onset.
     """
 
     rule: str
@@ -104,6 +107,7 @@ class Region:
     group: str | None
     p_value: float | None
     _contains: Callable[[Row], bool] = field(repr=False, compare=False, hash=False)
+    finding: str | None = field(default=None, repr=False)
 
     def __hash__(self) -> int:
         return hash((self.rule, self.harm_score, self.rows))
@@ -114,6 +118,68 @@ class Region:
 
     def __str__(self) -> str:
         return self.rule
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A cluster of the live cluster model.
+
+    Attributes
+    ----------
+    id
+        Stays the same for as long as the cluster lasts. A merged cluster has its older part's.
+    size, share
+        Its rows, of which older ones count less, and their share of all.
+    centre
+        Each number's mean, in its own units, and each category's most common value.
+    age
+        The rows since it appeared.
+    harm_score
+        As for a `Region`, over the last 2,000 rows.
+    rule
+        Roughly where it lies.
+    """
+
+    id: int
+    size: int
+    share: float
+    centre: dict[Any, Any] = field(repr=False)
+    age: int
+    harm_score: float
+    rule: str
+    _contains: Callable[[Row], bool] = field(repr=False, compare=False)
+
+    def contains(self, x: Row) -> bool:
+        """Whether this is the cluster nearest to a row."""
+        return self._contains(x)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A change that is not, or not yet, harm.
+
+    Attributes
+    ----------
+    kind
+        `"input"`, `"score"` or `"selection"`.
+    name
+        The feature, or else the kind.
+    detail
+        What has changed, in a sentence.
+    effect
+        About what share of the decisions it bears on.
+    fault
+        Whether an input that matters has become stuck, missing or out of range.
+    """
+
+    kind: str
+    name: str
+    detail: str
+    effect: float
+    fault: bool = False
+
+    def __str__(self) -> str:
+        return self.detail
 
 
 @dataclass(frozen=True)
@@ -129,7 +195,11 @@ class Shift:
 
 @dataclass(frozen=True)
 class Alarm:
-    """An alarm, with the regions as they were over the `rows` rows before it."""
+    """An alarm, with the regions as they were over the `rows` rows before it.
+
+    `since` is the estimated start of the harm: an ISO 8601 time if times were given, and otherwise
+    a row's number.
+    """
 
     row: int
     rows: int
@@ -139,6 +209,7 @@ class Alarm:
     axes: tuple[str, str] = field(repr=False)
     shifts: tuple[Shift, ...]
     cleared_at: int | None = None
+    since: int | str | None = None
 
 
 @dataclass(frozen=True)
@@ -178,7 +249,9 @@ class Report:
     axes
         The names of the two axes on which regions have their `position`.
     alarms, n_alarms
-        The first alarm and the latest ones, 20 in all; and how many there have been.
+        The first alarm, the latest 19 and all that are open; and how many there have been.
+    changes
+        Shifts in the inputs, the scores and the selection rate of the latest rows, by their effect.
     accuracy, groups, gap
         Over all rows: in the first reference, and since. `gap` is by `criterion`.
     attributes
@@ -218,6 +291,7 @@ class Report:
     labels: dict[str, int]
     corrections: tuple[str, ...]
     settings: dict[str, str]
+    changes: tuple[Drift, ...] = ()
 
     def __repr__(self) -> str:
         from .text import render

@@ -8,32 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ..harm.stats import interval
-from ..rows.counts import CRITERIA, Array, gap, rate, support
+from ..data.counts import CRITERIA, LABELS, MIN_COMPARED, MIN_ROWS, TN, Array, interval, rate, support
+from ..data.groups import group_name
 from .model import Change, Estimate, GroupRates
-
-MIN_ROWS = 5  # a rate over fewer rows would give away a person's decision
-MIN_COMPARED = 30  # a smaller group is shown, but sets no gap
-
-
-def show(value: Any) -> str:
-    """A user's value, as they would write it."""
-    return f"{value:,.12g}" if isinstance(value, float) else str(value)
-
-
-def group_name(group: Any, attributes: Sequence[Hashable]) -> str:
-    if group is None:
-        return "unknown"
-    parts = group if len(attributes) > 1 else (group,)
-    return ", ".join(f"{name} = {show(part)}" for name, part in zip(attributes, parts, strict=True))
 
 
 def known(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def known_gap(counts: Array, criterion: str) -> float | None:
-    return known(gap(counts, criterion, MIN_COMPARED))
+def shown(counts: Array, totals: Array | None = None) -> Array:
+    """Counts by group, less those of groups whose own rates are withheld, here or in `totals`.
+
+    Sums are taken over these, so that a withheld rate does not follow by subtraction.
+    """
+    totals = counts if totals is None else totals
+    sizes = np.stack([support(totals, "selection"), totals[..., LABELS]], axis=-1)
+    kept = (sizes >= MIN_ROWS) | (sizes < MIN_ROWS).all(axis=-2, keepdims=True)
+    return np.asarray(counts * kept[..., (np.arange(counts.shape[-1]) >= TN) * 1])
 
 
 def changes(before: Array, after: Array, name: str) -> list[Change]:
@@ -77,6 +69,6 @@ def by_attribute(
         parts = [None, *(group[k] for group in groups[1:])]
         values = list(dict.fromkeys(parts))
         sums = np.array([[part == value for part in parts] for value in values], float)
-        counts = (sums @ before)[None], (sums @ after)[None]
+        counts = (sums @ shown(before))[None], (sums @ shown(after))[None]
         tables[str(attribute)] = group_rates(*counts, values, [attribute], criterion)[0]
     return tables

@@ -1,55 +1,65 @@
-"""From shapes and their counts to the regions of a report."""
+"""From a survey to the regions and clusters of a report."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..harm.inquiry import Finding
-from ..harm.shapes import Box, Shape
-from ..harm.survey import Survey
-from ..rows.buffer import View
-from ..rows.counts import Array, support
-from ..rows.groups import Groups
-from ..rows.space import Space
-from ..rows.values import Row
-from .model import Region
-from .rates import MIN_ROWS, changes, group_name, group_rates
-from .rules import exact_rule, rough_rule
+from ..data.batch import FAVOURABLE
+from ..data.counts import CRITERIA, MIN_ROWS, Array, support
+from ..data.encoder import Encoded, FeatureEncoder
+from ..data.groups import group_name
+from ..data.schema import Schema
+from ..data.values import Row
+from ..data.view import View
+from ..harm.findings import Finding
+from ..harm.measures import EVERYONE, matched
+from ..harm.regions import Boxes
+from ..harm.regions.boxes import NO_RULE, rough_rule
+from ..harm.survey import Area, Scene, Survey
+from .model import Change, Cluster, Region
+from .rates import changes, group_rates, shown
+from .text import RATE_NAMES
 
 
 @dataclass(frozen=True)
 class Contains:
-    shape: Shape
+    """Whether a user's row lies in an area."""
+
+    area: Area
+    encoder: FeatureEncoder
     view: View
 
     def __call__(self, x: Row) -> bool:
-        values = np.frombuffer(bytearray(self.shape.space.pack(self.view.of(x))))
-        return bool(self.shape.holds(values[None])[0])
+        return bool(self.area.contains(self.encoder.encode_one(self.view.of(x)))[0])
 
 
 def describe(
-    survey: Survey, view: View, groups: Groups, criterion: str
+    survey: Survey, encoder: FeatureEncoder, view: View, schema: Schema, criterion: str
 ) -> tuple[tuple[Region, ...], tuple[str, str]]:
-    """A survey's regions, worst first, and the names of the axes that they are placed on."""
-    space, scores = survey.space, survey.scores
+    """A survey's regions that have rows, worst first, and the axes that they are placed on."""
+    scores, groups = survey.scores, schema.groups.values
     rows = support(survey.after.sum(axis=1), "selection")
-    accuracy = changes(survey.before.sum(axis=1), survey.after.sum(axis=1), "accuracy")
-    by_group = group_rates(survey.before, survey.after, groups.values, view.sensitive, criterion)
-    positions, axes = _project(space, survey.points)
-    bins, regions = space.bins(survey.values), []
-    for k, (shape, inside, finding) in enumerate(
-        zip(survey.shapes, survey.members, survey.findings, strict=True)
-    ):
-        shown = np.count_nonzero(inside) >= MIN_ROWS
-        if isinstance(shape, Box):
-            rule = exact_rule(shape)
-        else:
-            rule = rough_rule(space, bins, inside) if shown else "rows are too few to describe"
-        x, y = positions[inside].mean(axis=0) if shown else (0, 0)
+    accuracy = changes(*(shown(c).sum(axis=1) for c in (survey.before, survey.after)), "accuracy")
+    by_group = group_rates(survey.before, survey.after, groups, schema.names, criterion)
+    positions, axes = _project(encoder, survey.sample)
+    regions = []
+    for k in np.flatnonzero(survey.after.any(axis=(1, 2)) | survey.harmful):
+        area, inside, finding = survey.areas[k], survey.members[k], survey.findings[k]
+        rule, harm, text, group = _rule(area, encoder, survey.sample, inside), None, None, None
+        if finding is not None:
+            if finding.measure.group != EVERYONE:
+                group = group_name(groups[finding.measure.group], schema.names)
+            harm, text = finding.measure.harm, _finding(finding, rule, group, accuracy[k], schema)
+        elif survey.harmful[k]:
+            harm = "accuracy" if scores.accuracy[k] >= scores.fairness[k] else "fairness"
+            rates = " or ".join(RATE_NAMES[name] for name in CRITERIA[criterion])
+            what = "accuracy is low" if harm == "accuracy" else f"the gap in {rates} has widened"
+            text = what + _where(rule)
+        x, y = positions[inside].mean(axis=0) if inside.any() else (0, 0)
         regions.append(
             Region(
                 rule=rule,
@@ -57,45 +67,111 @@ def describe(
                 accuracy_harm=float(scores.accuracy[k]),
                 fairness_harm=float(scores.fairness[k]),
                 rows=int(rows[k]),
-                share=float(rows[k] / (survey.n_rows or 1)),
+                share=min(float(rows[k] / (survey.totals[k] or 1)), 1.0),
                 accuracy=accuracy[k],
                 groups=by_group[k],
-                position=(float(x), float(y)) if shown else None,
-                harm=_kind(finding, scores.accuracy[k] >= scores.fairness[k], survey.harmful[k]),
-                group=_group(finding, groups, view.sensitive),
+                position=(float(x), float(y)) if inside.sum() >= MIN_ROWS else None,
+                harm=harm,
+                group=group,
                 p_value=None if finding is None else math.exp(-max(finding.nats, 0)),
-                _contains=Contains(shape, view),
+                _contains=Contains(area, encoder, view),
+                finding=text,
             )
         )
-    return tuple(sorted(regions, key=lambda region: -region.harm_score)), axes
+    return tuple(sorted(regions, key=lambda region: (not region.harm, -region.harm_score))), axes
 
 
-def _kind(finding: Finding | None, mainly_accuracy: bool, harmful: bool) -> str | None:
-    if not harmful:
-        return None
-    if finding is not None and finding.limit:
-        return "limit"
-    accuracy = mainly_accuracy if finding is None else finding.rate == "accuracy"
-    return "accuracy" if accuracy else "fairness"
+def describe_clusters(scene: Scene, survey: Survey, view: View, row: int) -> tuple[Cluster, ...]:
+    """The cluster model, from a survey that has no findings."""
+    model, clusters = scene.clusters, []
+    encoder, centres = model.encoder, model.centres
+    for k, slot in enumerate(np.flatnonzero(model.ids)):
+        clusters.append(
+            Cluster(
+                id=int(model.ids[slot]),
+                size=round(model.sizes[slot]),
+                share=float(model.sizes[slot] / model.sizes.sum()),
+                centre=_centre(encoder, centres[slot]) if model.sizes[slot] >= MIN_ROWS else {},
+                age=row - int(model.born[slot]),
+                harm_score=float(survey.scores.total[k]),
+                rule=_rule(survey.areas[k], encoder, survey.sample, survey.members[k]),
+                _contains=Contains(survey.areas[k], encoder, view),
+            )
+        )
+    return tuple(sorted(clusters, key=lambda cluster: (-cluster.harm_score, cluster.id)))
 
 
-def _group(finding: Finding | None, groups: Groups, attributes: Sequence[object]) -> str | None:
-    if finding is None or finding.group < 0:
-        return None
-    return group_name(groups.values[finding.group], attributes)
+def _centre(encoder: FeatureEncoder, point: Array) -> dict[Any, Any]:
+    centre: dict[Any, Any] = {}
+    for j, feature in enumerate(encoder.features):
+        if feature.cuts is not None:
+            centre[feature.name] = float(f"{point[j] * feature.scale + feature.mean:.4g}")
+        else:
+            slots = encoder.one_hot[j]
+            shares = {level: point[slots[b]] for level, b in feature.levels.items() if slots[b] != slots[0]}
+            centre[feature.name] = max(shares, key=shares.__getitem__, default=None)
+    return centre
 
 
-def _project(space: Space, points: Array) -> tuple[Array, tuple[str, str]]:
+def _rule(area: Area, encoder: FeatureEncoder, sample: Encoded, inside: Array) -> str:
+    if area.region is None or isinstance(area.region, Boxes):
+        return "all rows" if area.region is None else area.region.rule()
+    return rough_rule(encoder, sample, inside)
+
+
+def _where(rule: str) -> str:
+    return "" if rule == "all rows" else f" in a cluster that {rule}" if rule == NO_RULE else f" where {rule}"
+
+
+def _finding(finding: Finding, rule: str, group: str | None, accuracy: Change, schema: Schema) -> str:
+    """What is wrong, as the rest of a sentence, with the figures that show it."""
+    measure, where = finding.measure, _where(rule)
+    name, label = RATE_NAMES[measure.rate], schema.classes.labels.get(measure.label)
+    if measure.rate == "selection" and (measure.label != FAVOURABLE or measure.harm == "selection"):
+        name = f"share of decisions that are {label!r}"
+    elif measure.rate in ("recall", "precision"):
+        name += f" of {label!r}"
+    if measure.limit is not None:
+        return f"the {name} of {group} is below other groups' by more than the limit"
+    sides = matched(finding.before, finding.after), finding.after
+    was, now = (
+        measure.level(counts)[0] if measure.rates(counts)[1][measure.group] >= MIN_ROWS else None
+        for counts in sides
+    )
+    if measure.between_groups:
+        figures = "" if was is None or now is None else " from {} to {} points".format(*_apart(was, now))
+        return f"the gap in {name} between {group} and the other groups has widened{figures}{where}"
+    subject = f"{name} for {group}" if group else name if name == "accuracy" else f"the {name}"
+    if name == "accuracy" and group is None:
+        was, now = (None if e.value is None else 1 - e.value for e in (accuracy.before, accuracy.after))
+    if was is None or now is None or now <= was:
+        return f"{subject} is low{where}"
+    return "{} fell from {}% to {}%{}".format(subject, *_apart(1 - was, 1 - now), where)
+
+
+def _apart(first: Any, second: Any) -> tuple[str, str]:
+    """Two shares in percent, with a decimal if they would otherwise look the same."""
+    digits = int(round(100 * float(first)) == round(100 * float(second)))
+    return f"{100 * first:.{digits}f}", f"{100 * second:.{digits}f}"
+
+
+def _project(encoder: FeatureEncoder, rows: Encoded) -> tuple[Array, tuple[str, str]]:
     """Two numeric features as they are; any more, on their first two principal components."""
-    if len(space.names) == 2 and not space.categorical.any():
-        return points * space.scale + space.mean, (str(space.names[0]), str(space.names[1]))
-    names = [str(f.name) for f in space.features if f.codes is None]
-    names += [str(f.name) for f in space.features if f.codes is not None for _ in range(f.n_bins)]
+    points, names = encoder.points(rows), [str(name) for name in encoder.names]
+    if len(names) == encoder.n_numbers == 2:
+        scale, mean = np.transpose([(f.scale, f.mean) for f in encoder.features])
+        return points * scale + mean, (names[0], names[1])
+    owner = np.arange(encoder.n_coordinates)
+    for j in range(encoder.n_numbers, len(names)):
+        owner[encoder.one_hot[j, 0] :] = j
     centred = np.pad(points - points.mean(axis=0), [(0, 0), (0, max(2 - points.shape[1], 0))])
+    widest = np.sort(np.argsort(-centred.var(axis=0), kind="stable")[:200])
+    centred = centred[:, widest]
     components = np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
     components *= np.sign(components[np.abs(components).argmax(axis=0), [0, 1]])
     axes = []
-    for k, component in enumerate(components.T[:, : len(names)], 1):
-        leading = list(dict.fromkeys(names[j] for j in np.argsort(-np.abs(component))))[:2]
+    for k, component in enumerate(components.T, 1):
+        order = [j for j in widest[np.argsort(-np.abs(component))] if j < len(owner)]
+        leading = list(dict.fromkeys(names[owner[j]] for j in order))[:2]
         axes.append(f"direction {k}" + (f" (mostly {' and '.join(leading)})" if leading else ""))
     return centred @ components, (axes[0], axes[1])

@@ -1,83 +1,100 @@
-"""Turns what the monitor sees into events and reports."""
+"""Turns the engine's snapshots into alarms, events and reports."""
 
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..data.counts import LABELS, MIN_COMPARED, MIN_ROWS, Array, gap, known_gap, like_for_like, rate, support, widen
+from ..data.feature import RARE
+from ..data.schema import Schema
+from ..data.times import show_time
+from ..data.view import View
+from ..engine import Snapshot
 from ..events import Events
-from ..harm.monitor import Look, Monitor
-from ..harm.paper_monitor import PaperMonitor
-from ..harm.timeline import Timeline
-from ..rows.buffer import View
-from ..rows.counts import LABELS, gap, rate, support, widen
-from ..rows.intake import Intake
-from .model import Alarm, Region, Report, Shift, Step, plain
-from .rates import MIN_COMPARED, MIN_ROWS, by_attribute, changes, group_rates, known, known_gap
-from .regions import describe
+from ..harm.findings import Finding, Look
+from .drifts import drifts
+from .model import Alarm, Cluster, Region, Report, Shift, Step, plain
+from .rates import by_attribute, changes, group_rates, known, shown
+from .regions import describe, describe_clusters
 from .shifts import kinds_of_shift
-from .verdict import RECENT, Totals, describe_harm, judge
+from .verdict import RECENT, Facts, judge
 
 _KEPT_ALARMS = 20
+_TOLD = 3  # findings in an alarm's summary
+_NAMED = 20  # columns in a note
 
 
 class Reporter:
-    def __init__(
-        self,
-        monitor: Monitor | PaperMonitor,
-        timeline: Timeline,
-        intake: Intake,
-        view: View,
-        events: Events,
-    ) -> None:
-        self.monitor, self.timeline, self.groups = monitor, timeline, intake.groups
-        self.intake = intake
-        self.view, self.events, self.criterion = view, events, monitor.harm.criterion
+    """Keeps the alarms as they were reported."""
+
+    def __init__(self, schema: Schema, view: View, events: Events) -> None:
+        self.schema, self.view, self.events = schema, view, events
         self.alarms: list[Alarm] = []
-        self._look: Look | None = None
-        self._rows = self._since = 0
 
-    def note(self, look: Look | None, rows: int, since: int) -> None:
-        """Take in a chunk's outcome: `look` is None during warm-up."""
-        self._look, self._rows, self._since = look, rows, since
-        if look is None:
-            return
-        for k, alarm in enumerate(self.alarms):
-            if alarm.row in look.cleared and not self.monitor.still_stands(alarm.row):
-                self.alarms[k] = dataclasses.replace(alarm, cleared_at=rows)
-                message = f"the harm found at row {alarm.row:,} has cleared"
-                self.events.add(rows, "recovery", message, {"alarm_row": alarm.row}, {}, {})
+    def note(self, look: Look, snapshot: Callable[[list[Finding]], Snapshot], row: int) -> None:
+        """Take in what a chunk showed."""
+        for alarm_row in look.cleared:
+            self._close(alarm_row, row)
+            message = f"the harm found at row {alarm_row:,} has cleared"
+            self.events.add(row, "recovery", message, {"alarm_row": alarm_row}, {}, {})
+        for alarm_row, finding in look.joined:
+            more = self._regions(snapshot([finding]))[0][:1]
+            for k, alarm in enumerate(self.alarms):
+                if alarm.row == alarm_row and more[0].finding not in (r.finding for r in alarm.harmful):
+                    harmful, regions = alarm.harmful + more, more + alarm.regions
+                    summary = _summary(alarm_row, harmful)
+                    self.alarms[k] = dataclasses.replace(alarm, summary=summary, harmful=harmful, regions=regions)
         if look.alarm:
-            self._record_alarm(look)
+            self._record_alarm(snapshot(look.raised))
 
-    def report(
-        self,
-        labels: dict[str, int],
-        settings: dict[str, str],
-        corrections: tuple[str, ...],
-    ) -> Report:
-        look, values, attributes = self._look or Look(), self.groups.values, self.view.sensitive
-        alarm = self.alarms[-1] if look.alarm else None
-        regions, axes = (alarm.regions, alarm.axes) if alarm else self._regions()
-        before = widen(self.timeline.reference, len(values))
-        after = widen(self.timeline.since_reference, len(values))
-        standing = [a for a in self.alarms if a is alarm or self.monitor.still_stands(a.row)]
-        doubts = self.intake.doubts() if self._rows else []
-        totals = Totals(before, after, *self.timeline.recent(self._rows, RECENT, len(values)))
-        verdict, summary, notes = judge(
-            standing, bool(self.alarms), look.warning, self._rows, totals, self.monitor.harm, doubts
+    def note_acceptance(self, closed: list[int], row: int) -> None:
+        for alarm_row in closed:
+            self._close(alarm_row, row)
+        message = f"the present state is accepted as the reference; open alarms closed: {len(closed)}"
+        self.events.add(row, "accept", message, {"alarm_rows": closed}, {}, {})
+
+    def clusters(self, snapshot: Snapshot) -> tuple[Cluster, ...]:
+        if snapshot.scene is None or snapshot.survey is None:
+            return ()
+        return describe_clusters(snapshot.scene, snapshot.survey, self.view, snapshot.row)
+
+    def report(self, snapshot: Snapshot, ledger: dict[str, int], settings: dict[str, str]) -> Report:
+        harm, timeline, row, schema = snapshot.harm, snapshot.timeline, snapshot.row, self.schema
+        criterion, groups = harm.criterion, schema.groups.values
+        alarm = self.alarms[-1] if snapshot.look.alarm else None
+        regions, axes = (alarm.regions, alarm.axes) if alarm else self._regions(snapshot)
+        before, after = (widen(c, len(groups)) for c in (timeline.reference, timeline.since_reference))
+        open_rows = {each.row for each in snapshot.open_alarms}
+        found = () if snapshot.scene is None else drifts(snapshot.scene)
+        facts = Facts(
+            harm,
+            row,
+            before,
+            after,
+            *timeline.recent(row, RECENT, len(groups)),
+            unlabelled=row - timeline.labelled_at,
+            unmatched=ledger["unmatched"],
+            open=[each for each in self.alarms if each is alarm or each.row in open_rows],
+            harm_before=bool(self.alarms),
+            warning=snapshot.look.warning,
+            changes=found,
+            doubts=schema.doubts() if row else [],
+            grouped=bool(schema.names),
         )
-        if self._look is not None:
-            notes += self._unused_features()
-        limits = {"max_gap": self.monitor.harm.max_gap, "min_ratio": self.monitor.harm.min_ratio}
+        verdict, summary, notes = judge(facts)
+        limits = {"max_gap": harm.max_gap, "min_ratio": harm.min_ratio}
+        comparable = like_for_like(before, after)
         return Report(
             verdict=verdict,
             summary=summary,
-            notes=notes,
-            rows=self._rows,
-            warm_up=self.timeline.warm_up,
-            criterion=self.criterion,
+            notes=(*notes, *self._input_notes(snapshot, ledger.pop("reused"))),
+            rows=row,
+            warm_up=timeline.warm_up,
+            criterion=criterion,
             limits={name: limit for name, limit in limits.items() if limit is not None},
             regions=regions,
             harmful=alarm.harmful if alarm else (),
@@ -85,79 +102,90 @@ class Reporter:
             axes=axes,
             alarms=tuple(self.alarms),
             n_alarms=self.events.counts["alarm"],
-            accuracy=changes(before.sum(axis=0)[None], after.sum(axis=0)[None], "accuracy")[0],
-            gap=(known_gap(before, self.criterion), known_gap(after, self.criterion)),
-            groups=group_rates(before[None], after[None], values, attributes, self.criterion)[0],
-            attributes=by_attribute(before, after, values, attributes, self.criterion),
-            timeline=self._steps(),
+            accuracy=changes(*(shown(c).sum(axis=0)[None] for c in (comparable, after)), "accuracy")[0],
+            gap=(known_gap(before, criterion), known_gap(after, criterion)),
+            groups=group_rates(comparable[None], after[None], groups, schema.names, criterion)[0],
+            attributes=by_attribute(comparable, after, groups, schema.names, criterion),
+            timeline=_steps(snapshot, before, after),
             events=tuple(self.events.latest),
-            labels={"received": int((before + after)[:, LABELS].sum()), **labels},
-            corrections=corrections,
+            labels={"received": int((before + after)[:, LABELS].sum()), **ledger},
+            corrections=(),
             settings=settings,
+            changes=found,
         )
 
-    def _unused_features(self) -> tuple[str, ...]:
-        used = self.monitor.features
-        if unused := [name for name in self.view.names or () if name not in used]:
-            return (f"Regions could not use the features {', '.join(map(repr, unused))}.",)
-        return () if used else ("No feature could make regions, so only all rows were checked.",)
+    def _input_notes(self, snapshot: Snapshot, reused: int) -> Iterator[str]:
+        if reused:
+            yield f"{reused:,} decisions had the id of a different one, and were counted as new."
+        if snapshot.encoder is None:
+            return
+        used, left_out = snapshot.encoder.names, defaultdict(list)
+        for name, reason in snapshot.encoder.left_out.items():
+            left_out[reason].append(name)
+        for reason, names in left_out.items():
+            # The names of rare features are often words from someone's text.
+            which = ", ".join(map(repr, names[:_NAMED])) + " and more" * (len(names) > _NAMED)
+            yield f"Left out of regions as {reason}: {len(names):,} columns." if reason == RARE else f"Left out of regions as {reason}: {which}."
+        if lacking := [n for n in self.view.names or () if n not in (*used, *snapshot.encoder.left_out)]:
+            yield f"Regions could not use the features {', '.join(map(repr, lacking))}."
+        if not used:
+            yield "No feature could make regions, so only all rows were checked."
 
-    def _regions(self) -> tuple[tuple[Region, ...], tuple[str, str]]:
-        look, n_groups = self._look, len(self.groups)
-        survey = None if look is None else self.monitor.survey(look, self._since, n_groups)
-        if survey is None:
+    def _regions(self, snapshot: Snapshot) -> tuple[tuple[Region, ...], tuple[str, str]]:
+        if snapshot.survey is None or snapshot.encoder is None:
             return (), ("", "")
-        return describe(survey, self.view, self.groups, self.criterion)
+        return describe(snapshot.survey, snapshot.encoder, self.view, self.schema, snapshot.harm.criterion)
 
-    def _shifts(self, look: Look) -> tuple[Shift, ...]:
-        if not isinstance(self.monitor, Monitor):
-            return ()
-        before, after = self.monitor.examined(look, self._since)
-        was, now = (
-            np.any([finding.shape.holds(rows.values) for finding in look.findings], axis=0)
-            for rows in (before, after)
-        )
-        return kinds_of_shift(look.findings[0].shape.space, before, after, (was, now))
+    def _close(self, alarm_row: int, row: int) -> None:
+        self.alarms = [dataclasses.replace(a, cleared_at=row) if a.row == alarm_row and a.cleared_at is None else a for a in self.alarms]
 
-    def _record_alarm(self, look: Look) -> None:
-        regions, axes = self._regions()
-        harmful, shifts = tuple(region for region in regions if region.harm), self._shifts(look)
+    def _onset(self, snapshot: Snapshot) -> tuple[int, int | str, tuple[Shift, ...]]:
+        """An alarm's rows, when its harm began, and the kinds of shift since."""
+        scene, findings = snapshot.scene, snapshot.look.raised
+        if scene is None or snapshot.encoder is None:
+            n_rows = snapshot.survey.totals[0] if snapshot.survey else 0
+            return n_rows, snapshot.row - n_rows + 1, ()
+        since = findings[0].since
+        recent = scene.history[scene.history.position >= since]
+        times = recent.time[~np.isnan(recent.time)]
+        began = show_time(times.min(), self.schema.zone) if len(times) else since + 1
+        return snapshot.row - since, began, kinds_of_shift(snapshot.encoder, [scene.reference, recent], findings)
+
+    def _record_alarm(self, snapshot: Snapshot) -> None:
+        row, (regions, axes) = snapshot.row, self._regions(snapshot)
+        harmful = tuple(region for region in regions if region.harm)
+        n_rows, since, shifts = self._onset(snapshot)
+        self.alarms.append(Alarm(row, n_rows, _summary(row, harmful), harmful, regions, axes, shifts, since=since))
+        open_rows = {each.row for each in snapshot.open_alarms}
+        self.alarms[1 : 1 - _KEPT_ALARMS] = [a for a in self.alarms[1 : 1 - _KEPT_ALARMS] if a.row in open_rows]
         worst = harmful[0]
-        message = describe_harm(worst, self.criterion)
-        summary = f"Harm found at row {self._rows:,}: {message}."
-        n_rows = round(worst.rows / worst.share) if worst.share else 0
-        self.alarms.append(Alarm(self._rows, n_rows, summary, harmful, regions, axes, shifts))
-        if len(self.alarms) > _KEPT_ALARMS:
-            del self.alarms[1]
         rates = {"accuracy": worst.accuracy} | {
-            f"{name}[{group.name}]": change
-            for group in worst.groups
-            for name, change in group.rates.items()
+            f"{name}[{group.name}]": change for group in worst.groups for name, change in group.rates.items()
         }
         self.events.add(
-            self._rows,
+            row,
             "alarm",
-            message,
-            {"rows": n_rows, "regions": plain(harmful[:5]), "shifts": plain(shifts)},
+            str(worst.finding),
+            {"rows": n_rows, "since": since, "regions": plain(harmful[:5]), "shifts": plain(shifts)},
             {name: change.before.value for name, change in rates.items()},
             {name: change.after.value for name, change in rates.items()},
         )
 
-    def _steps(self) -> tuple[Step, ...]:
-        stride = self.timeline.stride
-        steps = self.timeline.steps[: -(-self._rows // stride)].copy()
-        totals = steps.sum(axis=1)
-        accuracy = np.where(
-            support(totals, "accuracy") >= MIN_ROWS, rate(totals, "accuracy"), np.nan
-        )
-        gaps = gap(steps, self.criterion, MIN_COMPARED)
-        return tuple(
-            Step(
-                min((k + 1) * stride, self._rows),
-                int(n),
-                known(accuracy[k]),
-                known(gaps[k]),
-                steps[k],
-            )
-            for k, n in enumerate(totals[:, LABELS])
-        )
+
+def _summary(row: int, harmful: tuple[Region, ...]) -> str:
+    """An alarm in a sentence. Each kind of harm is told before a second of any."""
+    first = {region.harm: region for region in harmful[::-1]}.values()
+    told = [region for k, region in enumerate(harmful) if k < _TOLD or region in first]
+    more = f"; and {len(harmful) - len(told)} more" if len(harmful) > len(told) else ""
+    return f"Harm found at row {row:,}: {'; '.join(str(region.finding) for region in told)}{more}."
+
+
+def _steps(snapshot: Snapshot, before: Array, after: Array) -> tuple[Step, ...]:
+    timeline, row = snapshot.timeline, snapshot.row
+    steps = widen(timeline.steps[: -(-row // timeline.stride)].copy(), len(after))
+    ends = np.minimum((np.arange(len(steps)) + 1) * timeline.stride, row)
+    totals = shown(steps, np.where((ends <= timeline.warm_up)[:, None, None], before, after)).sum(axis=1)
+    accuracy = np.where(support(totals, "accuracy") >= MIN_ROWS, rate(totals, "accuracy"), np.nan)
+    gaps = gap(steps, snapshot.harm.criterion, MIN_COMPARED)
+    labels = totals[:, LABELS].astype(int).tolist()
+    return tuple(map(Step, ends.tolist(), labels, map(known, accuracy), map(known, gaps), steps))

@@ -7,72 +7,62 @@ import math
 import numpy as np
 from scipy import special
 
-from ..harm.expectation import expect, fit_odds
-from ..harm.sample import Sample
-from ..rows.chunk import FAVOURABLE, GROUP, LABEL, NO_LABEL, PREDICTED, SERVED, WEIGHT
-from ..rows.counts import Array
-from ..rows.space import Space
+from ..data.batch import FAVOURABLE, Batch
+from ..data.counts import MIN_COMPARED, Array
+from ..data.encoder import Encoded, FeatureEncoder
+from ..harm.findings import Finding
+from ..harm.logistic import Logistic
 from .model import Shift
-from .rates import MIN_COMPARED
 
-_LEVEL = 0.002  # of each kind's test; they describe an alarm and raise none
+LEVEL = 0.002  # of each kind's test; they describe a change and raise no alarm
+
+Pair = list[Batch[Encoded]]  # rows of the reference, and rows since
 
 
-def kinds_of_shift(
-    space: Space, before: Sample, after: Sample, harmed: tuple[Array, Array]
-) -> tuple[Shift, ...]:
-    """`harmed` says which rows of `before` and of `after` lie in the harmful regions."""
-    pair = before, after
-    served = [s[s.marks[:, SERVED] > 0] for s in pair]
-    labelled = [s[s.marks[:, LABEL] != NO_LABEL] for s in pair]
-    shifts = []
+def kinds_of_shift(encoder: FeatureEncoder, pair: Pair, findings: list[Finding]) -> tuple[Shift, ...]:
+    decided, labelled = [rows[rows.is_new] for rows in pair], [rows[rows.labelled] for rows in pair]
+    steps, shifts = Logistic(encoder, (), 0).steps, []
 
-    columns = zip(space.names, served[0].bins.T, served[1].bins.T, strict=True)
-    moved = sorted((_chi_square(a, b), str(name)) for name, a, b in columns)
-    names = [name for p, name in moved if p * len(moved) < _LEVEL]
-    if names:
+    def harmed(rows: Batch[Encoded]) -> Array:
+        return np.any([finding.inside(rows.features) for finding in findings], axis=0)
+
+    coarse = [[own[rows.features.bins[:, j]] - own.min() for rows in decided] for j, own in enumerate(steps)]
+    moved = sorted((chi_square(*bins), str(name)) for name, bins in zip(encoder.names, coarse, strict=True))
+    if names := [name for p, name in moved if p * len(moved) < LEVEL]:
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         shifts.append(Shift("covariate", f"the mix of {', '.join(names[:3])}{more} has changed."))
-    if _chi_square(*(s.marks[:, GROUP].astype(int) for s in served)) < _LEVEL:
+    if chi_square(*(rows.group for rows in decided)) < LEVEL:
         shifts.append(Shift("demographic", "the groups' shares of the rows have changed."))
 
-    marks = [s.marks for s in labelled]
-    positive = [(m[:, LABEL] == FAVOURABLE).astype(np.float32) for m in marks]
-    weight = [m[:, WEIGHT] for m in marks]
-    if _differs(positive, weight) < _LEVEL:
+    positive, weight = [rows.label == FAVOURABLE for rows in labelled], [r.weight for r in labelled]
+    if _differs(positive, weight) < LEVEL:
         was, now = (np.average(p, weights=w) for p, w in zip(positive, weight, strict=True))
         shifts.append(Shift("label", f"favourable outcomes went from {was:.0%} to {now:.0%}."))
-    inside = [h[s.marks[:, LABEL] != NO_LABEL] for h, s in zip(harmed, pair, strict=True)]
-    if _concept(labelled, positive, weight, inside) < _LEVEL:
+    if _concept(encoder, labelled, positive, list(map(harmed, labelled))) < LEVEL:
         shifts.append(Shift("concept", "rows that look the same now have different outcomes."))
 
-    links = {"outcomes": _link(marks, positive)}
-    marks = [s.marks for s in served]
-    inside = [h[s.marks[:, SERVED] > 0] for h, s in zip(harmed, pair, strict=True)]
-    harmed_marks = [m[h] for m, h in zip(marks, inside, strict=True)]
-    links["decisions"] = _link(harmed_marks, [m[:, PREDICTED] == FAVOURABLE for m in harmed_marks])
-    for j, name in enumerate(space.names):
-        values = [s.bins[:, j] == 1 if space.categorical[j] else s.bins[:, j] for s in served]
-        links[str(name)] = _link(marks, values) * len(space.names)
-    linked = [name for name in sorted(links, key=links.__getitem__) if 3 * links[name] < _LEVEL]
-    if linked:
+    inside = [rows[harmed(rows)] for rows in decided]
+    links = {"outcomes": _link(labelled, positive)}
+    links["decisions"] = _link(inside, [rows.decision == FAVOURABLE for rows in inside])
+    for j, name in enumerate(encoder.names):
+        bins = [rows.features.bins[:, j] for rows in inside]
+        values = bins if j < encoder.n_numbers else [b == 1 for b in bins]
+        links[str(name)] = _link(inside, values) * len(encoder.names)
+    if linked := [name for name in sorted(links, key=links.__getitem__) if 3 * links[name] < LEVEL]:
         detail = f"the link between group and {', '.join(linked[:3])} has changed."
         shifts.append(Shift("correlation", detail))
     return tuple(shifts)
 
 
-def _concept(
-    labelled: list[Sample], positive: list[Array], weight: list[Array], inside: list[Array]
-) -> float:
+def _concept(encoder: FeatureEncoder, labelled: Pair, positive: list[Array], inside: list[Array]) -> float:
     """Whether outcomes stray from what the features led one to expect, anywhere or `inside`."""
-    selected = [(s.marks[:, PREDICTED] == FAVOURABLE).view(np.uint8) for s in labelled]
-    parts = [np.zeros_like(s) for s in selected]
-    factors = fit_odds(labelled[0].bins, parts[0], positive[0], np.ones(len(parts[0])))
-    chance = [expect(factors, s.bins, part) for s, part in zip(labelled, parts, strict=True)]
+    model, ones = Logistic(encoder, (2.0,), 0.5), [np.ones((len(rows), 1)) for rows in labelled]
+    model.learn(ones[0], labelled[0].features, positive[0])
+    chance = [special.expit(model.log_odds(o, r.features)) for o, r in zip(ones, labelled, strict=True)]
     excess = [p - c for p, c in zip(positive, chance, strict=True)]
     against = [e * (c - 0.5) for e, c in zip(excess, chance, strict=True)]
-    local = [w * i for w, i in zip(weight, inside, strict=True)]
-    return 4 * min(_differs(v, w) for v in (excess, against) for w in (weight, local))
+    weights = [r.weight for r in labelled], [1.0 * i for i in inside]
+    return 4 * min(_differs(v, w) for v in (excess, against) for w in weights)
 
 
 def _mean(values: Array, weight: Array) -> tuple[float, float]:
@@ -93,23 +83,24 @@ def _differs(values: list[Array], weight: list[Array]) -> float:
     return _two_sided(a - b, variance_a + variance_b)
 
 
-def _link(marks: list[Array], values: list[Array]) -> float:
+def _link(pair: Pair, values: list[Array]) -> float:
     """Whether the largest groups' distance from the others, in `values`, has changed."""
-    sizes = np.bincount(marks[1][:, GROUP].astype(int), minlength=3)[1:]
+    sizes = np.bincount(pair[1].group, minlength=3)[1:]
     largest = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else 4] + 1
     smallest = 1.0
     for group in largest:
         change = variance = 0.0
-        for sign, m, v in zip((-1, 1), marks, values, strict=True):
-            member = m[:, GROUP] == group
-            for side, rows in ((1, member), (-1, ~member & (m[:, GROUP] > 0))):
+        for sign, batch, v in zip((-1, 1), pair, values, strict=True):
+            member = batch.group == group
+            for side, rows in ((1, member), (-1, ~member & (batch.group > 0))):
                 mean, spread = _mean(v, rows.astype(float))
                 change, variance = change + sign * side * mean, variance + spread
         smallest = min(smallest, len(largest) * _two_sided(change, variance))
     return smallest
 
 
-def _chi_square(a: Array, b: Array) -> float:
+def chi_square(a: Array, b: Array) -> float:
+    """The p-value of two samples of codes having one distribution."""
     size = int(max(a.max(initial=0), b.max(initial=0))) + 1
     table = np.array([np.bincount(a, minlength=size), np.bincount(b, minlength=size)])
     expected = np.outer(table.sum(1), table.sum(0)) / (table.sum() or 1)

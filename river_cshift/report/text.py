@@ -11,6 +11,8 @@ RATE_NAMES = {
     "accuracy": "accuracy",
     "true_positive": "true positive rate",
     "false_positive": "false positive rate",
+    "recall": "recall",
+    "precision": "precision",
 }
 _MAX_GROUPS = 8
 
@@ -18,9 +20,8 @@ _MAX_GROUPS = 8
 def render(report: Report) -> str:
     lines = _wrap(report.summary)
     standing = [alarm for alarm in report.alarms if alarm.cleared_at is None]
-    harmful = report.harmful or (
-        standing[-1].harmful if standing and report.verdict == HARM else ()
-    )
+    lasting = [region for alarm in standing[::-1] for region in alarm.harmful]
+    harmful = report.harmful or (lasting if report.verdict == HARM else ())
     for number, region in enumerate(harmful[:5], 1):
         lines += _region(number, region)
     if len(harmful) > 5:
@@ -31,10 +32,16 @@ def render(report: Report) -> str:
         lines.append("All rows, reference → since:")
         lines.append(f"   accuracy: {report.accuracy}")
         lines += _groups(report.groups, None)
+    for change in report.changes[:3] if not report.harmful else ():
+        lines += _wrap(f"Changed: {change}") if not change.fault else []
     for note in (*report.notes, *report.corrections):
         lines += _wrap(note)
-    # Text from the data must not be able to move the cursor or start a line of its own.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Text from the data must not be able to move the cursor or start a line of its own."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def _wrap(text: str) -> list[str]:

@@ -1,0 +1,67 @@
+"""Which findings make a new alarm, and which belong to one that is open."""
+
+from __future__ import annotations
+
+from ..data.batch import Batch
+from ..data.encoder import Encoded
+from .findings import Finding, Look, OpenAlarm
+
+_SAME_PLACE = 0.15  # of the smaller of two regions, shared with the other
+
+
+class Alarms:
+    """One change gives one alarm, which stays open until all of its harm has gone."""
+
+    def __init__(self) -> None:
+        self.open: list[OpenAlarm] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for alarm in self.open for finding in alarm.findings]
+
+    def follow(self, batch: Batch[Encoded], shape: tuple[int, int], look: Look) -> list[Finding]:
+        """Take in rows, close the alarms that they clear, and return the findings that are gone."""
+        gone = [finding for finding in self.findings if finding.has_gone(batch, *shape)]
+        for alarm in self.open:
+            alarm.findings = [finding for finding in alarm.findings if finding not in gone]
+        look.cleared += [alarm.row for alarm in self.open if not alarm.findings]
+        self.open = [alarm for alarm in self.open if alarm.findings]
+        return gone
+
+    def explains(self, finding: Finding) -> bool:
+        """Whether a finding over all rows says no more than an open one does."""
+        return any(_explains(alarm, f, finding) for alarm in self.open for f in alarm.findings)
+
+    def add(self, finding: Finding, rows: Encoded, row: int, look: Look) -> None:
+        """Raise an alarm for a finding, unless it is part of a change that has one."""
+        if self.explains(finding):
+            return
+        alarm = next((a for a in self.open[::-1] if a.row == row or _same(a, finding, rows)), None)
+        if alarm is None:
+            alarm = OpenAlarm(row, [], (finding.since + row) // 2)
+            self.open.append(alarm)
+        alarm.findings.append(finding)
+        if alarm.row == row:
+            look.alarm = True
+            look.raised.append(finding)
+        else:
+            look.joined.append((alarm.row, finding))
+
+
+def _explains(alarm: OpenAlarm, known: Finding, finding: Finding) -> bool:
+    ours, theirs = finding.measure, known.measure
+    if finding.region is not None or ours.harm != theirs.harm:
+        return False
+    if finding.earliest <= alarm.onset and ours.limit is None:
+        return True
+    # An open harm moves its rate over all rows too. A later change has evidence of its own.
+    return finding.change is None and (ours.rate, ours.label) == (theirs.rate, theirs.label)
+
+
+def _same(alarm: OpenAlarm, finding: Finding, rows: Encoded) -> bool:
+    """Whether a finding began when an alarm's change did, in rows that this touches."""
+    if finding.earliest > alarm.onset or finding.measure.limit is not None:
+        return False
+    inside = finding.inside(rows)
+    others = (known.inside(rows) for known in alarm.findings if known.measure.limit is None)
+    return any((inside & o).sum() >= _SAME_PLACE * min(inside.sum(), o.sum()) for o in others)

@@ -1,0 +1,159 @@
+"""A change in one region: when it began, where its edges are, and what happens inside."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.counts import Array
+from ..data.encoder import Encoded
+from .regions import RegionSet, contains, most_like, spread, totals
+
+HORIZON = 20_000  # rows in which one change is expected, before any evidence
+
+_CREDIBLE = 5.0  # nats below the likeliest onset, within which another is still credible
+_SWITCH = 7.0  # nats for another alternative, or for none, at which a change has changed
+_OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The log-odds, against no change, of each of some regions and each alternative."""
+
+    regions: RegionSet
+    log_odds: Array
+
+    @functools.cached_property
+    def total(self) -> float:
+        top = self.log_odds.max()
+        return float(top + np.log(np.exp(self.log_odds - top).sum())) if top > -np.inf else -np.inf
+
+    @functools.cached_property
+    def weights(self) -> Array:
+        """The chances, given that one of these is the change."""
+        return np.asarray(np.exp(self.log_odds - self.total), float)
+
+    @property
+    def alternative(self) -> int:
+        return int(self.weights.sum(axis=0).argmax())
+
+    def chances(self, rows: Encoded) -> Array:
+        """For each row, the chance that it has changed in each way."""
+        return spread(self.regions.members(rows), self.weights)
+
+    def typical(self, rows: Encoded) -> RegionSet:
+        """The one region that best stands for all of them, over some rows."""
+        return most_like(self.regions, rows, self.chances(rows).sum(axis=1) > 0.5)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A posterior, and how many of the latest rows lie past its likeliest and earliest onsets."""
+
+    posterior: Posterior
+    length: int
+    longest: int
+
+
+def fit(
+    start: RegionSet, rows: Encoded, log_ratios: Array, hazard: Array, rng: np.random.Generator
+) -> Fit:
+    """Find the onset and the edges of a change, in turn, from a single region to `start` at.
+
+    `hazard` is the prior chance that it begins just before each row.
+    """
+    onset = _onset(contains(start, rows), log_ratios, hazard)[0]
+    regions = start.refine(rows[onset:], log_ratios[onset:], rng)
+    moved, earliest, log_hazard = _onset(contains(regions, rows), log_ratios, hazard)
+    if abs(moved - onset) > (len(rows) - onset) / 5:
+        regions = regions[np.array([0])].refine(rows[moved:], log_ratios[moved:], rng)
+        moved, earliest, log_hazard = _onset(contains(regions, rows), log_ratios, hazard)
+    sums = totals(regions.members(rows[moved:]), log_ratios[moved:], len(regions.log_prior))
+    log_prior = regions.log_prior[:, None] + log_hazard - math.log(log_ratios.shape[1])
+    return Fit(Posterior(regions, sums + log_prior), len(rows) - moved, len(rows) - earliest)
+
+
+def _onset(inside: Array, log_ratios: Array, hazard: Array) -> tuple[int, int, float]:
+    """The likeliest and the earliest credible first row, and the log prior of all like onsets."""
+    index = np.flatnonzero(inside)
+    if not len(index):
+        return 0, 0, math.log(hazard.sum())
+    sums = np.cumsum(log_ratios[index[::-1]], axis=0, dtype=float)[::-1]
+    evidence = sums[:, sums.max(axis=0).argmax()]
+    evidence = evidence - evidence.max()
+    before = np.r_[0, index[:-1] + 1]  # the change can begin anywhere between two rows inside
+    chance = np.add.reduceat(hazard[: index[-1] + 1], before)
+    best, earliest = evidence.argmax(), (evidence > -_CREDIBLE).argmax()
+    return int(before[best] + index[best]) // 2, int(before[earliest]), math.log(chance @ np.exp(evidence))
+
+
+class Change:
+    """A change that the evidence has established, followed label by label.
+
+    Times are counts of the signal's rows.
+
+    Attributes
+    ----------
+    start
+        When its present form began.
+    since, earliest
+        The positions in the stream of its likeliest and its earliest credible onset.
+    broad
+        Whether it is taken into the null hypothesis, and not followed as a region.
+    confirmed
+        Whether the region is shown to differ from its own past, and not only from expectation.
+    reported
+        Whether it is part of an alarm.
+    """
+
+    def __init__(self, posterior: Posterior, start: int, since: int, earliest: int, now: int):
+        self.number = now  # a signal establishes one change at a time
+        self.posterior, self.since, self.earliest = posterior, since, earliest
+        self.broad = self.confirmed = self.reported = False
+        self.log_odds, self.fitted_at, self.confirmed_for = posterior.total, now, now
+        self.checked_at, self.cleared_at = -HORIZON, 0
+        self._restart(start, now)
+
+    def is_due(self, now: int) -> bool:
+        """Whether enough rows have come to fit the edges again."""
+        return now - self.fitted_at >= min(max((self.fitted_at - self.start) // 5, 5), 2_000)
+
+    def update(self, rows: Encoded, log_ratios: Array, now: int) -> int | None:
+        """Take in rows. If they show that it has turned into another change, return since when."""
+        regions, members = self.posterior.regions, self.posterior.regions.members(rows)
+        inside = spread(members, self.posterior.weights).sum(axis=1) > 0.5
+        sums = np.r_[log_ratios[inside].sum(axis=0), 0]
+        # A CUSUM for each other alternative, and last for none.
+        self._began[self._cusum <= 0] = now - len(rows)
+        self._cusum = np.maximum(self._cusum + sums - sums[self.posterior.alternative], 0)
+        evidence = totals(members, log_ratios, len(regions.log_prior))
+        self.posterior = Posterior(regions, self.posterior.log_odds + evidence)
+        return int(self._began[self._cusum.argmax()]) if self._cusum.max() > _SWITCH else None
+
+    def switch(self, rows: Encoded, log_ratios: Array, now: int) -> bool:
+        """Keep the edges, and judge the alternatives by these rows alone. False if none fits."""
+        regions, by_region = self.posterior.regions, self.posterior.weights.sum(axis=1)
+        sums = totals(regions.members(rows), log_ratios, len(by_region))
+        self.posterior = Posterior(regions, np.log(by_region + 1e-30)[:, None] + sums)
+        self._restart(now - len(rows), now)
+        self.fitted_at = now + 2 * len(rows)  # the new rows alone say little about the edges
+        return self.posterior.total > _CREDIBLE
+
+    def refit(self, fits: Sequence[Fit], rows: Encoded, now: int) -> None:
+        """Take the best of some new fits that is still about the same rows."""
+        inside = self.posterior.chances(rows).sum(axis=1) > 0.5
+        for found in sorted(fits, key=lambda found: -found.posterior.total):
+            moved = found.posterior.chances(rows).sum(axis=1) > 0.5
+            if (moved & inside).sum() >= _OVERLAP * min(moved.sum(), inside.sum()) and moved.any():
+                self.posterior, self.start = found.posterior, now - found.length
+                break
+        self.fitted_at = now
+
+    def _restart(self, start: int, now: int) -> None:
+        self.start = start
+        self._cusum = np.zeros(self.posterior.log_odds.shape[1] + 1)
+        self._began = np.full(len(self._cusum), now)

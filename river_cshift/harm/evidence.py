@@ -1,0 +1,264 @@
+"""One signal's evidence of change, over every region of every family.
+
+Each region and alternative keeps its posterior odds of having changed, by the Shiryaev-Roberts
+recursion. The most suspect regions are then moved to where the evidence is strongest. A change
+that is established joins the null hypothesis, so that the next one stands out against it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from .._kernel import kernel
+from ..cluster.model import Moves
+from ..data.batch import Batch
+from ..data.counts import Array
+from ..data.encoder import Encoded
+from ..data.window import Window
+from .changes import HORIZON, Change, Fit, Posterior, fit
+from .regions import Family, RegionSet, contains, most_like, totals
+from .signals import Signal
+from .stats import fisher
+
+WINDOW = 8_000  # rows of the signal from which edges are fitted
+MAX_CHANGES = 8
+
+_PROMISING = -4.5  # log-odds of a watched region from which its edges are searched for
+_BROAD = 0.3  # share of the rows from which a mild change is a recalibration
+_RULED_OUT = -3.0  # nats by which the reference must speak against a region's alternative
+_NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
+
+
+class Evidence:
+    """The odds of change for one signal.
+
+    Attributes
+    ----------
+    changes
+        The established changes, oldest first.
+    suspect
+        The best fit to a change that is not established.
+    """
+
+    def __init__(
+        self,
+        signal: Signal,
+        families: Sequence[Family],
+        reference: Batch[Encoded],
+        rng: np.random.Generator,
+    ) -> None:
+        self.signal, self.families, self.rng = signal, families, rng
+        self.reference = reference = reference[signal.relevant(reference)]
+        self.reference_expected = signal.expect(reference)
+        log_ratios = self._log_ratios(self.reference_expected, reference)
+        self.window = Window(WINDOW, reference, self.reference_expected, log_ratios, np.zeros(0))
+        self.changes: list[Change] = []
+        self.suspect: Fit | None = None
+        self._settled_at = 0
+
+        # The null hypothesis is never right in every region. Where the reference already looked
+        # like an alternative, that alternative is no change.
+        past = np.column_stack([log_ratios, np.ones(len(reference), np.float32)])
+        self._log_priors, self._log_odds, self._began = [], [], []
+        for family in families:
+            regions = family.regions
+            sums = totals(regions.members(reference.features), past, len(regions.log_prior))
+            open_question = (sums[:, :-1] < _RULED_OUT) | (sums[:, -1:] < _NEW_GROUND)
+            share = math.log(family.prior / log_ratios.shape[1])
+            self._log_priors.append(np.where(open_question, share, -np.inf).astype(np.float32))
+            self._log_odds.append(np.full(open_question.shape, -np.inf, np.float32))
+            self._began.append(np.zeros(open_question.shape, np.int64))
+
+    def carry(self, moves: Moves) -> None:
+        """Follow the merges and births of the cluster model."""
+        for family, log_prior, log_odds in zip(
+            self.families, self._log_priors, self._log_odds, strict=True
+        ):
+            family.carry(moves, log_odds)
+            born = np.zeros_like(log_prior)
+            family.carry(Moves([], moves.born), born)
+            log_prior[np.isinf(born)] = math.log(family.prior / log_prior.shape[1])
+
+    def update(self, batch: Batch[Encoded], members: Sequence[Array]) -> None:
+        """Take in a chunk, with the `members` of each family's regions."""
+        relevant = self.signal.relevant(batch)
+        if not relevant.any():
+            return
+        hazard = max(batch.is_new.sum(), relevant.sum()) / HORIZON
+        batch, now = batch[relevant], self.window.n_seen + int(relevant.sum())
+        expected = null = self.signal.expect(batch)
+        switches = {}
+        for change in self.changes:
+            before, expected = expected, self._under(change, expected, batch)
+            switches[change] = change.update(batch.features, self._log_ratios(before, batch), now)
+        log_ratios = self._log_ratios(expected, batch)
+        self.window.append(batch, null, log_ratios, np.full(len(batch), hazard / len(batch)))
+        members = members if relevant.all() else [bits[relevant] for bits in members]
+        self._accumulate(members, log_ratios, hazard, now - len(batch))
+
+        if any([self._follow(change, since) for change, since in switches.items()]):
+            self._replay()
+        self.suspect = self._search()
+
+    def establish(self, found: Fit) -> Change:
+        """Turn a fit to the latest rows into a change."""
+        now, rows = self.window.n_seen, self.window.last(found.longest)
+        since = int(np.quantile(rows.position[-found.length :], 0.02, method="lower"))
+        change = Change(found.posterior, now - found.length, since, int(rows.position.min()), now)
+        self.changes = [change for change in self.changes if not change.broad]
+        if len(self.changes) >= MAX_CHANGES:
+            self.changes.remove(min(self.changes, key=lambda c: (c.confirmed, c.posterior.total)))
+        self.changes.append(change)
+        recent = self.window.last(found.length)
+        chances = found.posterior.chances(recent.features).sum(axis=1)
+        change.broad = bool(
+            np.average(chances, weights=recent.weight) > _BROAD
+            and not self.signal.strong[found.posterior.alternative]
+        )
+        self.suspect = None
+        return change
+
+    def settle(self, change: Change) -> None:
+        """Take a new change into the null hypothesis, once it has been compared with the past."""
+        if change.broad:
+            n = self.window.n_seen - change.start
+            self.window.extra(n)[0][:] = self.signal.adapt(self.window.last(n))
+            self._settled_at = change.start
+        self._replay()
+
+    def posteriors(self) -> list[Posterior]:
+        """The odds of a change that is not established, by family and last for the best fit."""
+        watched = [
+            Posterior(family.regions, log_odds + log_prior + family.regions.log_prior[:, None])
+            for family, log_odds, log_prior in zip(
+                self.families, self._log_odds, self._log_priors, strict=True
+            )
+        ]
+        return watched if self.suspect is None else [*watched, self.suspect.posterior]
+
+    def departure(self, region: RegionSet, alternative: int, n: int, grown: float) -> float:
+        """Nats of evidence that a region's last `n` rows differ from its own reference rows.
+
+        It is a score test in the direction of the alternative. Where the region has no past, the
+        evidence that it has `grown` stands in.
+        """
+        slopes, informations = [], []
+        sides = (self.reference, self.reference_expected), (self.window.last(n), self.window.extra(n)[0])
+        for rows, expected in sides:
+            inside = contains(region, rows.features)
+            rows, expected = rows[inside], expected[inside]
+            direction = logit(self.signal.alternatives(expected, rows)[:, alternative]) - logit(expected)
+            informations.append(direction**2 @ (expected * (1 - expected)) + 1e-9)
+            slopes.append(direction @ (self.signal.outcome(rows) - expected) / informations[-1])
+        z = max(slopes[1] - slopes[0], 0) / math.sqrt(1 / informations[0] + 1 / informations[1])
+        is_new = contains(region, self.reference.features).sum() < _NEW_GROUND
+        return max(z * z / 2, grown if is_new else 0)
+
+    def growth(self, region: RegionSet, recent: Encoded) -> float:
+        """Nats of evidence that a region holds more of the `recent` rows than of the reference."""
+        now, was = contains(region, recent), contains(region, self.reference.features)
+        return fisher(float(now.sum()), float(len(now)), float(was.sum()), float(len(was)))
+
+    def _log_ratios(self, expected: Array, batch: Batch[Encoded]) -> Array:
+        changed, happened = self.signal.alternatives(expected, batch), self.signal.outcome(batch)
+        missed = ~happened[:, None]
+        return np.log(((changed - missed) / (expected[:, None] - missed)).astype(np.float32))
+
+    def _under(self, change: Change, expected: Array, batch: Batch[Encoded]) -> Array:
+        """The chances of the outcome, given an established change."""
+        if change.broad:
+            return expected
+        shift = self.signal.alternatives(expected, batch) - expected[:, None]
+        return np.asarray(expected + (change.posterior.chances(batch.features) * shift).sum(axis=1))
+
+    def _rows_for(self, change: Change | None, n: int) -> tuple[Batch[Encoded], Array]:
+        """The last `n` rows and their log ratios, given the changes before one, or all."""
+        rows, expected = self.window.last(n), self.window.extra(n)[0].copy()
+        for earlier in self.changes[: None if change is None else self.changes.index(change)]:
+            since = slice(max(len(rows) - (self.window.n_seen - earlier.start), 0), None)
+            expected[since] = self._under(earlier, expected[since], rows[since])
+        return rows, self._log_ratios(expected, rows)
+
+    def _follow(self, change: Change, switched_at: int | None) -> bool:
+        """Let a change turn into another, end, or move its edges. Returns whether it did."""
+        now = self.window.n_seen
+        if change.broad or (switched_at is None and not change.is_due(now)):
+            return False
+        if switched_at is not None:
+            rows, log_ratios = self._rows_for(change, now - switched_at)
+            self._settled_at = switched_at
+            if not change.switch(rows.features, log_ratios, now):
+                self.changes.remove(change)
+            return True
+        rows, log_ratios = self._rows_for(change, now - change.start)
+        features, hazard = rows.features, self.window.extra(len(rows))[2]
+        inside = change.posterior.chances(features).sum(axis=1) > 0.5
+        starts = [most_like(family.regions, features, inside) for family in self.families]
+        starts.append(most_like(change.posterior.regions, features, inside))
+        fits = [fit(start, features, log_ratios, hazard, self.rng) for start in starts]
+        change.refit(fits, features, now)
+        return True
+
+    def _accumulate(
+        self, members: Sequence[Array], log_ratios: Array, hazard: float, start: int
+    ) -> None:
+        for bits, log_odds, began in zip(members, self._log_odds, self._began, strict=True):
+            sums = totals(bits, log_ratios, len(log_odds))
+            _shiryaev_roberts(log_odds, began, sums, np.float32(math.log(hazard)), start)
+
+    def _replay(self) -> None:
+        """Work out the odds afresh, after the null hypothesis has changed."""
+        now = self.window.n_seen
+        rows, log_ratios = self._rows_for(None, min(now - self._settled_at, WINDOW // 4))
+        _, stored, hazard = self.window.extra(len(rows))
+        stored[:] = log_ratios
+        self._settled_at = now - len(rows)
+        for log_odds in self._log_odds:
+            log_odds.fill(-np.inf)
+        members = [family.regions.members(rows.features) for family in self.families]
+        edges = np.unique(len(rows) - (len(rows) * 0.6 ** np.arange(8)).astype(int)).tolist()
+        for block in map(slice, edges, [*edges[1:], len(rows)]):
+            if block.start < block.stop:
+                parts = [bits[block] for bits in members]
+                start = self._settled_at + block.start
+                self._accumulate(parts, log_ratios[block], hazard[block].sum(), start)
+
+    def _search(self) -> Fit | None:
+        """The best fit from each family's most suspect region, and from the last best fit."""
+        now, starts = self.window.n_seen, []
+        for k, watched in enumerate(self.posteriors()[: len(self.families)]):
+            region, alternative = divmod(watched.log_odds.argmax(), watched.log_odds.shape[1])
+            if watched.log_odds[region, alternative] > _PROMISING:
+                length = now - self._began[k][region, alternative]
+                starts.append((watched.regions[np.array([region])], length, self.families[k].prior))
+        if self.suspect is not None and self.suspect.posterior.total > _PROMISING:
+            length = self.suspect.longest + now - self._searched_at
+            starts.append((self.suspect.posterior.regions[np.array([0])], length, self._prior))
+        fits = []
+        for start, length, prior in starts:
+            n = min(int(length * 1.5), now - self._settled_at)
+            _, log_ratios, hazard = self.window.extra(n)
+            found = fit(start, self.window.last(n).features, log_ratios, prior * hazard, self.rng)
+            fits.append((found.posterior.total, -len(fits), found, prior))
+        if not fits:
+            return None
+        _, _, best, self._prior = max(fits)
+        self._searched_at = now
+        return best
+
+
+@kernel
+def _shiryaev_roberts(
+    log_odds: Array, began: Array, sums: Array, log_hazard: float, start: int
+) -> None:
+    """Allow for a change that begins with these rows, and add their evidence."""
+    log_odds, began, sums = log_odds.ravel(), began.ravel(), sums.ravel()
+    for k in range(len(log_odds)):
+        began[k] = start if log_odds[k] < log_hazard else began[k]
+        # A tangent to log(1 + exp(-x)) lies below it, and takes no logarithm.
+        extra = max(np.float32(0.693) - abs(log_odds[k] - log_hazard) / np.float32(2), np.float32(0))
+        log_odds[k] = max(log_odds[k], log_hazard) + extra + sums[k]

@@ -1,0 +1,145 @@
+"""The one logistic fit: additive over the features, Bayesian, and learned a row at a time.
+
+It is assumed density filtering with a diagonal covariance, so a row costs one step a feature.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._kernel import inlined, kernel
+from ..data.counts import Array
+from ..data.encoder import Encoded, FeatureEncoder
+
+_CROWD = 10  # more features than this share the doubt that so many would have
+
+
+class Logistic:
+    """Log-odds as a sum of weights: for some given terms, each number, and each feature's step.
+
+    Parameters
+    ----------
+    encoder
+        Gives the features.
+    terms
+        The prior standard deviation of each given term's weight.
+    features
+        That of each number's weight, and of each step.
+    n_steps
+        Into about how many steps a number's range is cut. Each category is a step.
+    hidden
+        A mask of the features that it must not read.
+    """
+
+    def __init__(
+        self,
+        encoder: FeatureEncoder,
+        terms: Sequence[float],
+        features: float,
+        n_steps: int = 12,
+        hidden: Array | None = None,
+    ) -> None:
+        self.n_terms, self.n_features = len(terms), len(encoder.names)
+        ranges = np.arange(encoder.shares.shape[1]) < encoder.n_ranges[:, None]
+        middles = np.cumsum(encoder.shares, axis=1) - encoder.shares / 2
+        step = np.minimum((middles * n_steps).astype(int), n_steps - 1)
+        step = np.where(ranges, step, n_steps + np.cumsum(~ranges, axis=1))
+        step += np.arange(self.n_features)[:, None] * (step.max(initial=0) + 1)
+        first = self.n_terms + encoder.n_numbers
+        self.steps = first + np.unique(step, return_inverse=True)[1].reshape(step.shape)
+        self.mean = np.zeros(self.steps.max(initial=first - 1) + 1)
+        self.variance = np.zeros(len(self.mean))
+        self._free = np.ones(len(self.mean))
+        if hidden is not None:
+            self._free[self.steps[hidden]] = 0
+            self._free[self.n_terms : first] = ~hidden[: encoder.n_numbers]
+        self.loosen(terms, features)
+
+    def loosen(self, terms: Sequence[float], features: float = 0.0) -> None:
+        """Allow for a change in the weights, of about these standard deviations."""
+        self.variance[: self.n_terms] += np.square(terms)
+        self.variance[self.n_terms :] += features**2 * min(1, _CROWD / (self.n_features or 1))
+        self.variance *= self._free
+
+    def fix_features(self) -> None:
+        """From now on, learn only the weights of the given terms."""
+        self.variance[self.n_terms :] = 0
+
+    def log_odds(self, terms: Array, rows: Encoded) -> Array:
+        return log_odds(self.mean, self.steps, terms, rows.numbers, rows.bins)
+
+    def learn(
+        self, terms: Array, rows: Encoded, outcome: Array, weight: Array | None = None
+    ) -> Array:
+        """Learn rows in order, and return the log-odds that each had just before."""
+        weight = np.ones(len(rows)) if weight is None else weight
+        arrays = terms, rows.numbers, rows.bins, outcome.astype(float), weight
+        return _learn(self.mean, self.variance, self.steps, *arrays)
+
+    def by_feature(self, rows: Encoded) -> Array:
+        """What each feature adds to each row's log-odds."""
+        parts = self.mean[self.steps[np.arange(self.n_features), rows.bins]]
+        n = rows.numbers.shape[1]
+        parts[:, :n] += rows.numbers * self.mean[self.n_terms : self.n_terms + n]
+        return np.asarray(parts)
+
+
+@inlined
+def row_log_odds(
+    mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array, i: int
+) -> float:
+    total, n_terms = 0.0, terms.shape[1]
+    for t in range(n_terms):
+        total += mean[t] * terms[i, t]
+    for j in range(numbers.shape[1]):
+        total += mean[n_terms + j] * numbers[i, j]
+    for j in range(len(steps)):
+        total += mean[steps[j, bins[i, j]]]
+    return total
+
+
+@kernel
+def log_odds(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array) -> Array:
+    out = np.empty(len(bins))
+    for i in range(len(bins)):
+        out[i] = row_log_odds(mean, steps, terms, numbers, bins, i)
+    return out
+
+
+@kernel
+def _learn(
+    mean: Array,
+    variance: Array,
+    steps: Array,
+    terms: Array,
+    numbers: Array,
+    bins: Array,
+    outcome: Array,
+    weight: Array,
+) -> Array:
+    n_terms, n_dense = terms.shape[1], terms.shape[1] + numbers.shape[1]
+    before = np.empty(len(bins))
+    index, value = np.arange(n_dense + len(steps)), np.ones(n_dense + len(steps))
+    for i in range(len(bins)):
+        for t in range(n_dense):
+            value[t] = terms[i, t] if t < n_terms else numbers[i, t - n_terms]
+        for j in range(len(steps)):
+            index[n_dense + j] = steps[j, bins[i, j]]
+        score = doubt = 0.0
+        for t in range(len(index)):
+            score += mean[index[t]] * value[t]
+            doubt += variance[index[t]] * value[t] ** 2
+        before[i] = score
+        damping = 1 / math.sqrt(1 + math.pi * doubt / 8)  # MacKay's approximation
+        p = 1 / (1 + math.exp(-min(max(damping * score, -30.0), 30.0)))
+        curvature = weight[i] * damping**2 * p * (1 - p)
+        shrink = 1 / (1 + curvature * doubt)
+        step = weight[i] * damping * (outcome[i] - p) * shrink
+        for t in range(len(index)):
+            gain = variance[index[t]] * value[t]
+            mean[index[t]] += gain * step
+            variance[index[t]] -= gain * gain * curvature * shrink
+    return before

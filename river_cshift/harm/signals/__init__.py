@@ -1,0 +1,7 @@
+"""What is watched in each region. A new signal implements the protocol of `base`."""
+
+from .base import Signal
+from .errors import TRANSITIONS, ErrorSignal
+from .gaps import GapSignal
+
+__all__ = ["TRANSITIONS", "ErrorSignal", "GapSignal", "Signal"]

@@ -1,0 +1,82 @@
+"""What a signal must provide, and the null hypothesis that signals share."""
+
+from __future__ import annotations
+
+import abc
+import copy
+
+import numpy as np
+from scipy.special import expit
+
+from ...data.batch import Batch
+from ...data.counts import Array
+from ...data.encoder import Encoded
+from ..logistic import Logistic
+from ..measures import Measure
+
+FLOOR = 0.02  # of any chance, so that no single row can prove a change
+_ADAPTS_FOR = 4_000  # rows of the signal
+
+
+class Signal(abc.ABC):
+    """A yes-or-no outcome in each row, its chance while nothing changes, and ways of changing.
+
+    Attributes
+    ----------
+    measure
+        The rate that says whether a change is harm, and when that has gone.
+    strong
+        For each alternative, whether it is more than a recalibration could absorb.
+    null
+        The chance of the outcome, as fitted on the reference.
+    """
+
+    measure: Measure
+    strong: Array
+    null: Logistic
+    shock: tuple[float, ...]
+    _adapting = 0
+
+    @abc.abstractmethod
+    def outcome(self, batch: Batch[Encoded]) -> Array:
+        """What happened in each row."""
+
+    @abc.abstractmethod
+    def terms(self, batch: Batch[Encoded]) -> Array:
+        """What the null hypothesis reads beside the features."""
+
+    @abc.abstractmethod
+    def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
+        """Each row's chance of the outcome under each way of changing."""
+
+    def relevant(self, batch: Batch[Encoded]) -> Array:
+        """Which rows the signal reads."""
+        return batch.counts_towards(self.measure.rate)
+
+    def expect(self, batch: Batch[Encoded]) -> Array:
+        """Each row's chance of the outcome. Just after `adapt`, the rows are then learned."""
+        if self._adapting <= 0:
+            return chance(self.null.log_odds(self.terms(batch), batch.features))
+        self._adapting -= len(batch)
+        return chance(self.null.learn(self.terms(batch), batch.features, self.outcome(batch)))
+
+    def adapt(self, batch: Batch[Encoded]) -> Array:
+        """Take a broad change into the null hypothesis, so that later ones stand out against it.
+
+        Returns the new chances of the rows since the change.
+        """
+        self.null = copy.deepcopy(self.null)
+        self.null.loosen(self.shock)
+        self.null.learn(self.terms(batch), batch.features, self.outcome(batch))
+        self._adapting = _ADAPTS_FOR
+        return chance(self.null.log_odds(self.terms(batch), batch.features))
+
+    def _fit(self, null: Logistic, reference: Batch[Encoded]) -> None:
+        null.learn(self.terms(reference), reference.features, self.outcome(reference))
+        # Learned features would absorb a local harm before its evidence could add up.
+        null.fix_features()
+        self.null = null
+
+
+def chance(log_odds: Array) -> Array:
+    return np.asarray(expit(log_odds).clip(FLOOR, 1 - FLOOR))

@@ -1,0 +1,128 @@
+"""When the wrapped model learns a labelled row: at once, at its chunk's end, or never."""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+from ..data.counts import Array
+from ..settings import Repair
+from .checkpoint import Checkpoint
+from .growth import Growth
+from .predictor import Prediction
+from .stage import Repairer
+from .updater import ModelUpdater, TrainingExample
+
+_MAX_IMPORTANCE_WEIGHT = 3.0
+_GUARDED = 6  # while every row is learned, the guard checks one in so many
+_TRIAL = 2_000, 10_000  # rows: a checkpoint outlives an alarm by the first, and lasts the second
+_ROLLBACK_TOLERANCE = 0.1  # a growing model dips, as after a split, and is not rolled back for it
+
+
+class Learner:
+    """Updates the wrapped model, retrains it after an alarm, and undoes learning that hurts.
+
+    Parameters
+    ----------
+    until
+        The position from which the model learns nothing.
+    follows_need
+        Whether it learns every row while it grows, and while the stream drifts.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        repair: Repair,
+        repairer: Repairer,
+        rng: random.Random,
+        warm_up: int,
+        until: float,
+        follows_need: bool,
+        published: bool,
+    ) -> None:
+        self.repair, self.repairer, self.warm_up, self.until = repair, repairer, warm_up, until
+        self.updater, self.published = ModelUpdater(model, repair, rng), published
+        self.growth = Growth(model, warm_up) if follows_need and until > warm_up else None
+        self.follows_drift = follows_need and repair.share is None
+        self.held: dict[int, tuple[TrainingExample, Prediction]] = {}
+        self.checkpoint: Checkpoint | None = None
+        self.has_grown = self.retrain_due = False
+        self._alarm_at = 0
+
+    @property
+    def model(self) -> Any:
+        return self.updater.model
+
+    @property
+    def learns_all(self) -> bool:
+        growing = self.growth is not None and self.growth.growing
+        return growing or (self.follows_drift and self.repairer.drift.left > 0)
+
+    def add(
+        self, example: TrainingExample, prediction: Prediction, position: int, at_once: float | None
+    ) -> None:
+        """Take a labelled row. Unless it is needed now, or wanted `at_once` with an importance
+        weight, it waits for `release`."""
+        if position >= self.until:
+            return
+        if self.growth is not None and self.growth.growing:
+            ended = self.growth.add(self.model, example, prediction.raw, prediction.kwargs, self.repairer.lead)
+            self.has_grown |= ended and position >= 2 * self.warm_up - 1
+        elif at_once is not None:
+            self._learn(example, prediction, at_once, guarded=True)
+            return
+        elif position >= self.warm_up and prediction.raw and not self.learns_all:
+            self.held[position] = example, prediction
+            return
+        self._learn(example, prediction, 1.0, guarded=not position % _GUARDED)
+
+    def release(self, positions: Array, weights: Array, alarm: bool, row: int) -> None:
+        """At a chunk's end, learn the held rows that were selected, each with its weight."""
+        held, self.held, queued = self.held, {}, len(self.updater.queue)
+        for position, weight in zip(positions.tolist(), weights.tolist(), strict=True):
+            if position in held:
+                example, prediction = held[position]
+                example = example._replace(weight=example.given)
+                if self.published:
+                    self.updater.add(example._replace(weight=example.given * weight))
+                else:
+                    self._learn(example, prediction, weight, guarded=True)
+        if alarm:
+            self._alarm_at = row
+        due = len(self.updater.queue) > queued if self.published else alarm
+        self.retrain_due |= due and bool(self.updater.memory)
+        self.repairer.drift.in_full = self.learns_all or row <= self.warm_up
+        if self.repair.guard and self.warm_up <= row < self.until and not self.published:
+            self._guard(row)
+
+    def update(self, chunk_ended: bool, row: int) -> None:
+        """Give the model what is queued. It may raise, so this comes last."""
+        if self.retrain_due:
+            self.retrain_due, old = False, self.model
+            self.updater.retrain()
+            n = len(self.updater.memory)
+            message = f"the model was retrained on {n:,} rows"
+            self.repairer.versions.record("repair", message, row, ({"rows": n}, {}, {}), old)
+        self.updater.update(chunk_ended)
+
+    def _learn(self, example: TrainingExample, prediction: Prediction, weight: float, guarded: bool) -> None:
+        if guarded and self.checkpoint is not None:
+            weighted = example._replace(weight=example.weight * weight)
+            self.checkpoint.add(weighted, prediction.raw, prediction.kwargs)
+        if weight != 1:
+            example = example._replace(weight=example.weight * min(weight, _MAX_IMPORTANCE_WEIGHT))
+        self.updater.add(example)
+
+    def _guard(self, row: int) -> None:
+        checkpoint = self.checkpoint
+        if checkpoint is not None:
+            if checkpoint.is_better_by(_ROLLBACK_TOLERANCE * self.learns_all):
+                old, self.updater.model = self.model, checkpoint.model
+                message = f"what the model learned since row {checkpoint.row:,} did worse, and is undone"
+                self.repairer.versions.record("rollback", message, row, checkpoint.details(), old)
+            elif row - max(checkpoint.row, self._alarm_at) < _TRIAL[0]:
+                return  # the model's own learning may have caused the alarm
+            elif checkpoint.z < 2 and checkpoint.row > self._alarm_at and row - checkpoint.row < _TRIAL[1]:
+                return
+        self.checkpoint = Checkpoint(self.model, row)

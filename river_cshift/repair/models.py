@@ -1,0 +1,68 @@
+"""Asking the wrapped model for its probabilities and its own decision."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from typing import Any
+
+from river import base
+
+from ..data.values import Row
+
+
+def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
+    """A model's probabilities, or certainty in its decision if it has none."""
+    try:
+        return model.predict_proba_one(row, **kwargs) if kwargs else model.predict_proba_one(row)
+    except NotImplementedError:
+        label = model.predict_one(row, **kwargs)
+        return {} if label is None else {label: 1.0}
+
+
+def for_prediction(model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Those of a label's keywords that the model's predictions take too."""
+    if not kwargs:
+        return kwargs
+    parameters = inspect.signature(model.predict_proba_one).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return {name: value for name, value in kwargs.items() if takes_any or name in parameters}
+
+
+class OperatingPoint:
+    """The score from which the model's decision is favourable.
+
+    A model with a rule of its own is asked for its decision. Its answers narrow down a threshold,
+    and once `trusted` it is asked only for the scores that they leave open.
+
+    Attributes
+    ----------
+    threshold
+        The user's threshold on the probability, which overrides the model's rule.
+    refused, approved
+        The highest log-odds that the model has refused, and the lowest that it has approved.
+    """
+
+    def __init__(self, model: Any, threshold: float | None) -> None:
+        rule = type(base.unwrap_estimator(model)).predict_one
+        self.threshold = threshold
+        self.has_own_rule = threshold is None and rule is not base.Classifier.predict_one
+        self.refused, self.approved, self.trusted = -math.inf, math.inf, False
+
+    @property
+    def log_odds(self) -> float:
+        if self.threshold is not None:
+            return math.log(self.threshold / (1 - self.threshold))
+        if self.refused <= 0 <= self.approved:
+            return 0.0
+        known = [end for end in (self.refused, self.approved) if math.isfinite(end)]
+        return sum(known) / len(known)
+
+    def must_ask(self, log_odds: Any) -> Any:
+        """Whether the model's own rule is needed, for a score or for an array of them."""
+        unknown = not self.trusted or self.refused >= self.approved
+        return ((self.refused < log_odds) & (log_odds < self.approved)) | unknown
+
+    def observe(self, refused: float, approved: float) -> None:
+        """Take in the highest refused and the lowest approved score of some recorded decisions."""
+        self.refused, self.approved = max(self.refused, refused), min(self.approved, approved)

@@ -1,0 +1,123 @@
+"""Which rows are worth a label, or worth learning."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable
+
+import numpy as np
+
+from .._kernel import kernel
+from ..data.counts import Array
+from ..data.encoder import Encoded
+from ..harm.evidence import Evidence
+from ..harm.regions import RegionSet, spread
+from ..harm.signals import TRANSITIONS
+
+# Shares of the budget. What is left goes to where a new change is suspected.
+AUDIT = 0.2  # spent evenly, so that every row has a chance
+_EDGES = 0.3  # of established changes, while there are any
+_BOUNDARY = 0.1, 0.6  # rows near the decision boundary: as a rule, and while a score is relearned
+
+_BOUNDARY_WIDTH = 2.5  # in squared log-odds
+_RESERVE = 30.0  # labels that are saved up, to be spent quickly on a suspicion
+_SAVING = 0.15  # of the budget, while the reserve is short
+_BURST = 3.0  # chance of a label, for each unit of chance that the row has changed
+_TOP_CHANCE = 12  # times the budget
+_INSIDE = 0.03  # the worth of a label inside a change, where one at its edge has up to 0.25
+
+# For each alternative: 1, a, b, a², ab and b², where a share a turns bad and b good.
+_MOMENTS = np.column_stack([np.ones(len(TRANSITIONS)), TRANSITIONS, TRANSITIONS[:, [0, 0, 1]] * TRANSITIONS[:, [0, 1, 1]]])
+
+
+class Selector:
+    """Picks rows at random with known chances, and never more than `budget` of those so far.
+
+    A row's chance grows with what its label would tell: about a suspected change, about the
+    edges of an established one, and about the decision boundary.
+    """
+
+    def __init__(self, budget: float, rng: random.Random) -> None:
+        self.budget, self.rng = budget, rng
+        self.ceiling = min(_TOP_CHANCE * budget, 1.0)
+        self._credit = self._boundary = 0.0
+        self._suspects: list[tuple[RegionSet, Array]] = []
+        self._changes: list[tuple[RegionSet, Array]] = []
+        self._scales = np.array([budget, 0, 0, 0, 0])
+
+    def pick(self, chance: Callable[[], float]) -> float:
+        """A row's chance if it is picked, and otherwise 0. Most rows need no chance worked out."""
+        self._credit += self.budget
+        draw = self.rng.random()
+        if draw >= self.ceiling or self._credit < 1 + 1e-9 * (self.budget < 1):
+            return 0.0
+        if draw >= (known := chance()):
+            return 0.0
+        self._credit -= 1
+        return known
+
+    def chances(self, rows: Encoded, log_odds: Array) -> Array:
+        return np.minimum(self._interests(rows, log_odds) @ self._scales, self.ceiling)
+
+    def tune(
+        self,
+        evidence: Evidence | None,
+        rows: Encoded,
+        log_odds: Array,
+        boundary: float,
+        relearning: bool,
+    ) -> None:
+        """Follow the evidence, and set the chances so that rows like these would use the budget."""
+        self._boundary, self._suspects, self._changes = boundary, [], []
+        if self.budget == 1:
+            return
+        if evidence is not None:
+            posteriors = [p for p in evidence.posteriors() if p.total > -np.inf]
+            total = np.logaddexp.reduce([0, *(posterior.total for posterior in posteriors)])
+            self._suspects = [
+                (p.regions, p.weights @ _MOMENTS * math.exp(p.total - total)) for p in posteriors
+            ]
+            local = (change.posterior for change in evidence.changes if not change.broad)
+            self._changes = [(p.regions, p.weights.sum(axis=1, keepdims=True)) for p in local]
+        self._credit = min(self._credit, 2 * _RESERVE)
+        rate = self.budget * (1 + _SAVING * min((self._credit - _RESERVE) / _RESERVE * 2, 1))
+        interests = self._interests(rows, log_odds)
+        means = interests.mean(axis=0)
+        shares = np.array([0, 0, _EDGES * bool(self._changes), _BOUNDARY[relearning], 0])
+        shares[1] = max(1 - AUDIT - shares.sum(), _BOUNDARY[0]) * (means[1] > 0)
+        even = max(AUDIT, self.budget)
+        shares *= (1 - even) / shares.sum()
+        self._scales = rate * shares / np.maximum(means, 1e-300)
+        for _ in range(3):  # what the ceiling cuts off goes to the other rows
+            spent = np.minimum(interests @ self._scales + even * rate, self.ceiling).mean()
+            self._scales *= min((1 - even) * rate / max(spent - even * rate, 1e-9), 2)
+        self._scales[0] = even * rate
+        self._scales[4] = _BURST * min(self._credit / _RESERVE * 2, 1)
+
+    def _interests(self, rows: Encoded, log_odds: Array) -> Array:
+        moments, edges = np.zeros((len(rows), _MOMENTS.shape[1])), np.zeros(len(rows))
+        for regions, values in self._suspects:
+            moments += spread(regions.members(rows), values)
+        for regions, values in self._changes:
+            inside = spread(regions.members(rows), values)[:, 0]
+            edges += inside * (1 + _INSIDE - inside)
+        return _interests(log_odds, moments, edges, self._boundary)
+
+
+@kernel
+def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -> Array:
+    """For each row: 1, and its worth to a suspicion, to an edge, to the boundary and to a burst."""
+    out = np.ones((len(log_odds), 5))
+    for i in range(len(out)):
+        p = 1 / (1 + math.exp(-log_odds[i]))
+        changed, a, b, aa, ab, bb = moments[i, 0], moments[i, 1], moments[i, 2], moments[i, 3], moments[i, 4], moments[i, 5]
+        # The variance of the forecast among the hypotheses, against that of the label.
+        shift = b * (1 - p) - a * p
+        variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
+        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + 0.15)
+        out[i, 1] = information**2
+        out[i, 2] = edges[i]
+        out[i, 3] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
+        out[i, 4] = min(information, changed)
+    return out

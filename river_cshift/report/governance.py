@@ -1,0 +1,129 @@
+"""A proposed repair with its evidence, and the reasons for one decision."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.counts import CRITERIA, MIN_COMPARED, MIN_ROWS, Array, known_gap, rate, support
+from ..data.groups import group_name
+from ..data.schema import Schema
+from ..harm.stats import variance
+from ..repair.policy import Policy
+from ..repair.versions import Comparison, describe
+from .model import Change, Estimate, plain
+from .rates import changes, shown
+from .text import printable
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A repair that waits for approval, run beside the live version on the latest rows.
+
+    Attributes
+    ----------
+    summary
+        What would change.
+    corrections
+        The corrections that would be in force, in words, each with its region.
+    rows, labels
+        How many recent decisions and labels the figures come from.
+    changed
+        For each group, the shares of its decisions that would become favourable and unfavourable.
+    accuracy, gap
+        `before` is the live version and `after` the proposed one.
+    """
+
+    summary: str
+    corrections: tuple[str, ...]
+    rows: int
+    labels: int
+    changed: dict[str, dict[str, float]]
+    accuracy: Change
+    gap: Change
+
+    def __str__(self) -> str:
+        lines = [f"Proposed: {self.summary}.", *self.corrections]
+        lines.append(f"On the last {self.rows:,} rows, with {self.labels:,} labels, live → proposed:")
+        lines += [f"   accuracy: {self.accuracy}", f"   gap: {self.gap}"]
+        lines += [
+            f"   {name}: {s['to_favourable']:.1%} become favourable, {s['to_unfavourable']:.1%} unfavourable"
+            for name, s in self.changed.items()
+        ]
+        return "\n".join(textwrap.fill(printable(line), 92, subsequent_indent="   ") for line in lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The proposal as JSON values."""
+        return dict(plain(self))
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why a row got its decision. Scores are probabilities of the `favourable` label.
+
+    Attributes
+    ----------
+    version
+        The version that decided.
+    model_score, model_decision
+        The wrapped model's own.
+    score, decision
+        What is served.
+    corrections
+        Each correction that moved the score: its name with its rule, and the score before and after.
+    """
+
+    version: int
+    model_score: float
+    score: float
+    model_decision: Any
+    decision: Any
+    favourable: Any
+    threshold: float
+    corrections: tuple[tuple[str, float, float], ...]
+
+    def __str__(self) -> str:
+        lines = [f"The model gives {self.favourable!r} a probability of {self.model_score:.3f}, and decides {self.model_decision!r}."]
+        lines += [f"{name[0].upper()}{name[1:]} moves it from {a:.3f} to {b:.3f}." for name, a, b in self.corrections]
+        if not self.corrections:
+            lines.append("No correction applies.")
+        lines.append(f"Version {self.version} decides {self.decision!r}, at a threshold of {self.threshold:.3g}.")
+        return "\n".join(map(printable, lines))
+
+
+def describe_proposal(
+    live: Policy, proposed: Policy, comparison: Comparison, schema: Schema, criterion: str
+) -> Proposal:
+    sizes, sides = support(comparison.live, "selection"), (comparison.live, comparison.proposed)
+    accuracy = changes(*(shown(counts).sum(axis=0)[None] for counts in sides), "accuracy")[0]
+    return Proposal(
+        summary=describe(live, proposed)[1],
+        corrections=tuple(correction.description for correction in proposed.corrections),
+        rows=int(sizes.sum()),
+        labels=comparison.n_labels,
+        changed={
+            group_name(schema.groups.values[g], schema.names): {
+                "to_favourable": float(comparison.to_favourable[g] / sizes[g]),
+                "to_unfavourable": float(comparison.to_unfavourable[g] / sizes[g]),
+            }
+            for g in np.flatnonzero(sizes >= MIN_ROWS)
+        },
+        accuracy=accuracy,
+        gap=Change(*(_gap(counts, criterion) for counts in sides)),
+    )
+
+
+def _gap(counts: Array, criterion: str) -> Estimate:
+    """The gap, with a normal interval from the two smallest groups that can set it."""
+    gap, spreads, sizes = known_gap(counts, criterion), [], []
+    if gap is None:
+        return Estimate(None, None, None, 0)
+    for name in CRITERIA[criterion]:
+        n = support(counts, name)[1:]
+        spreads.append(np.sort(variance(rate(counts, name)[1:], n)[n >= MIN_COMPARED])[-2:].sum())
+        sizes.append(n.sum())
+    reach = 1.96 * float(np.sqrt(max(spreads)))
+    return Estimate(gap, max(gap - reach, 0.0), min(gap + reach, 1.0), round(min(sizes)))

@@ -1,1 +1,0 @@
-"""Stage 1: from river dicts to arrays."""
