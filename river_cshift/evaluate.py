@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import datetime as dt
+import inspect
 import math
 import sys
 import time
@@ -88,7 +89,8 @@ def progressive_val_score(
     ----------
     dataset
         A stream of `(x, y)` or `(x, y, kwargs)`. A row whose `y` is None counts in selection rates
-        only. `kwargs` go to the model; a weight `w` among them goes to `learn_one` alone.
+        only. `kwargs` go to the model; a weight `w` among them goes to `learn_one` alone. A
+        model that takes no weight learns the row once, or not at all if `w` is 0.
     model
         A river model. It sees all of `x`, the sensitive attribute included.
     metric
@@ -229,6 +231,7 @@ class _Player:
         owner = model if verb == "predict" else self.final
         self.transform = None if owner is model else model.transform_one
         self.predict = getattr(owner, f"{verb}_proba_one" if proba else f"{verb}_one")
+        self.takes_weight = _takes_weight(model)
         self.n_labelled = self.n_taught = 0
         self.learned_before = getattr(self.final, "n_learned", None)
 
@@ -240,7 +243,7 @@ class _Player:
 
     def decide(self, i: int, x: Row, kwargs: dict[str, Any]) -> tuple[Any, bool]:
         """The prediction, and whether the model wants the label."""
-        kwargs = {name: value for name, value in kwargs.items() if name != "w"}
+        kwargs = _without_weight(kwargs)
         if self.by_id:
             kwargs["id"] = i
         answer = self.predict(self.transform(x) if self.transform else dict(x), **kwargs)
@@ -252,8 +255,25 @@ class _Player:
             kwargs = {**kwargs, "id": i}
         elif kwargs.get("w") == 0:  # river's trees refuse it, and its scalers would still learn
             return
-        self.model.learn_one(x, y, **kwargs)
+        self.model.learn_one(x, y, **(kwargs if self.takes_weight else _without_weight(kwargs)))
         self.n_taught += 1
+
+
+def _takes_weight(model: Any) -> bool:
+    """Whether `learn_one` accepts `w`. With only **kwargs, that is up to the models inside."""
+    final: Any = base.unwrap_estimator(model)
+    parameters = inspect.signature(final.learn_one).parameters
+    if "w" in parameters:
+        return True
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        return final is not model  # a pipeline gives `w` only to the steps that name it
+    inner = [getattr(final, name, None) for name in ("model", "classifier", "regressor")]
+    inner += getattr(final, "models", [])
+    return all(_takes_weight(each) for each in inner if isinstance(each, base.Estimator))
+
+
+def _without_weight(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in kwargs.items() if name != "w"}
 
 
 class _Scorer:

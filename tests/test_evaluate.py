@@ -4,7 +4,19 @@ import time
 
 import pytest
 import river.evaluate
-from river import active, base, compose, linear_model, metrics, preprocessing, tree, utils
+from river import (
+    active,
+    base,
+    compose,
+    ensemble,
+    linear_model,
+    metrics,
+    multiclass,
+    naive_bayes,
+    preprocessing,
+    tree,
+    utils,
+)
 
 from river_cshift.datasets import RotatedGaussians
 from river_cshift.evaluate import iter_progressive_val_score, progressive_val_score
@@ -211,3 +223,24 @@ def test_an_attribute_that_no_row_has_warns():
         result = progressive_val_score(ROWS, Echo(), metric, sensitive="race")
     assert math.isnan(result.get())
     assert metric.by_group[None]["rows"] == 3
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        naive_bayes.GaussianNB,
+        lambda: preprocessing.StandardScaler() | naive_bayes.GaussianNB(),
+        lambda: ensemble.BaggingClassifier(naive_bayes.GaussianNB(), 2, seed=0),
+        lambda: compose.Discard("z") | multiclass.OneVsRestClassifier(linear_model.PAClassifier()),
+    ],
+)
+def test_a_model_that_refuses_weights_learns_without_them(make):
+    rows = [(x, y, {"w": 2.0}) for x, y in DATA]
+    weighted = progressive_val_score(rows, make(), metrics.Accuracy())
+    assert weighted.get() == progressive_val_score(DATA, make(), metrics.Accuracy()).get()
+
+
+def test_weights_pass_through_an_ensemble_whose_members_take_them():
+    model = ensemble.BaggingClassifier(Echo(), 5, seed=0)
+    progressive_val_score([({"p": True}, True, {"w": 2})], model, metrics.Accuracy())
+    assert any(("learn", {"w": 2}) in member.log for member in model.models)

@@ -3,10 +3,13 @@ import math
 import pickle
 import time
 import timeit
+from decimal import Decimal
 
 import fairlearn.metrics as fl
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import river.evaluate
 import river.metrics
@@ -261,3 +264,68 @@ def test_is_ten_times_faster_than_fairlearn():
 
     ours = best(lambda: feed(metrics.EqualizedOddsDifference(), *columns).get())
     assert 10 * ours < best(lambda: fl.equalized_odds_difference(y, p, sensitive_features=g))
+
+
+@pytest.mark.parametrize(
+    ("labels", "decisions", "pos_val"),
+    [
+        (["yes", "no"], ["Y", "N"], "yes"),
+        (["good", "bad"], ["approve", "deny"], "good"),
+        ([1, 0], [1, -1], 1),
+    ],
+)
+def test_decisions_written_unlike_the_labels_are_refused(labels, decisions, pos_val):
+    columns = labels * 150, decisions * 150, ["a", "a", "b"] * 100
+    for metric in metrics.EqualOpportunityDifference(pos_val), metrics.AccuracyDifference():
+        before = pickle.dumps(metric)
+        with pytest.raises(ValueError, match="decisions are written") as error:
+            metric.update_many(*columns[:2], group=columns[2])
+        assert all(repr(value) in str(error.value) for value in labels + decisions)
+        assert pickle.dumps(metric) == before
+        with pytest.raises(ValueError, match="decisions are written"):
+            for y, y_pred, group in zip(*columns, strict=True):
+                metric.update(y, y_pred, group=group)
+
+
+def test_a_class_that_one_side_has_not_shown_yet_is_counted():
+    metric = metrics.AccuracyDifference()
+    for y, y_pred, group in ["wxa", "yzb", "wwa", *["wzb", "wwb"] * 150]:
+        metric.update(y, y_pred, group=group)
+    assert metric.by_group["b"]["rows"] == 301
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda values: [None if v is None else Decimal(v) for v in values],
+        lambda values: pd.Series(values, dtype="Int64"),
+        lambda values: pd.DataFrame({"only": values}, dtype="Int64"),
+        lambda values: pl.Series(values),
+        lambda values: pl.DataFrame({"only": values}),
+        lambda values: pa.array(values),
+        lambda values: pa.table({"only": values}),
+    ],
+)
+def test_every_form_of_a_column_counts_alike(form):
+    columns = (
+        [1, 1, 0, None, 1, 1],
+        [1, 0, 0, 1, None, 1],
+        [2, 1, 1, 1, 3, 1],
+        [7, 7, 8, 8, None, 8],
+    )
+    plain, other = metrics.EqualOpportunityDifference(), metrics.EqualOpportunityDifference()
+    plain.update_many(*columns[:3], group=columns[3])
+    other.update_many(*map(form, columns[:3]), group=form(columns[3]))
+    assert other.by_group == plain.by_group
+    for method in other.update, other.revert:
+        method(Decimal(1), Decimal(1), Decimal("0.5"), group=7)
+    assert other.get() == pytest.approx(1 / 3)
+    with pytest.raises(ValueError, match="not a score"):
+        other.update(1, Decimal("0.7"), group=7)
+
+
+def test_indexes_that_disagree_are_refused():
+    y, metric = pd.Series([1, 0, 1]), metrics.AccuracyDifference()
+    for columns in ({"y_true": y[::-1]}, {"w": y[::-1]}, {"group": y[::-1]}):
+        with pytest.raises(ValueError, match="different indexes"):
+            metric.update_many(**{"y_true": y, "y_pred": y, "group": y} | columns)

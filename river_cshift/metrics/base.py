@@ -8,13 +8,17 @@ import math
 import numbers
 import warnings
 from collections.abc import Hashable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 from river.metrics import base
 
+from .._columns import as_objects
+from ..rows.alignment import check_aligned
 from ..rows.counts import FN, N_CELLS, REFUSED, RIGHT, SELECTED, TN, Array, rate
 from ..rows.groups import Groups, is_unknown
+from ..rows.spelling import COMMON, check_alike
 from ..rows.values import is_missing
 
 NOT_GIVEN: Any = object()  # None is taken: it is the unknown group
@@ -49,6 +53,15 @@ class FairnessMetric(base.ClassificationMetric):
         # reverted weights would otherwise pass for a rate.
         self._weights = [[0.0] * N_CELLS]
         self._rows = [[0] * N_CELLS]
+        # The rows of each label and of each prediction, until its spelling is beyond doubt.
+        self._labels: collections.Counter[Any] = collections.Counter()
+        self._predictions: collections.Counter[Any] = collections.Counter()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_labels" not in state:  # saved by 0.1.0
+            for side, name in enumerate(("_labels", "_predictions")):
+                state[name] = collections.Counter({p[side] for p in state["_cells"]} - {None})
+        super().__setstate__(state)
 
     @abc.abstractmethod
     def _value(self, counts: Array) -> Any:
@@ -81,7 +94,7 @@ class FairnessMetric(base.ClassificationMetric):
             group = self._check_group(group)
         try:
             cells, number = self._cells[y_true, y_pred], self._groups.numbers[group]
-            usual = 0 < w < math.inf
+            usual = 0 < w + 0.0 < math.inf  # a Decimal cannot be added to a float
         except (KeyError, TypeError):
             usual = False
         if not usual:
@@ -94,7 +107,7 @@ class FairnessMetric(base.ClassificationMetric):
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0, *, group: Any = NOT_GIVEN) -> None:
         """Undo an `update` that was made with the same arguments."""
-        _check_weight(w)
+        w = _weight(w)
         group = self._check_group(group)
         cells = self._cells.get((y_true, y_pred)) or self._cells_of(y_true, y_pred)
         if not w or not cells:
@@ -118,14 +131,16 @@ class FairnessMetric(base.ClassificationMetric):
         """Count many decisions: all of them or, if any is invalid, none.
 
         The arguments are those of `update`, as lists, arrays or series of one length. `y_true`
-        may be None, `w` one number, and `group` a table with a column for each attribute.
+        may be None, `w` one number, and `group` a table with a column for each attribute. Rows
+        are paired by position, so pandas indexes must agree.
         """
+        check_aligned(y_pred=y_pred, y_true=y_true, w=w, group=group)
         predictions = _column("y_pred", y_pred)
         n = len(predictions)
         labels = [None] * n if y_true is None else _column("y_true", y_true, n)
         groups = [group] * n if group is NOT_GIVEN else _column("group", group, n, table=True)
         w = 1.0 if w is None else w
-        weights = [w] * n if np.ndim(w) == 0 else _column("w", w, n)
+        weights = [w] * n if as_objects(w).ndim == 0 else _column("w", w, n)
         self._add(zip(labels, predictions, groups, weights, strict=True))
 
     def get(self) -> float:
@@ -133,7 +148,7 @@ class FairnessMetric(base.ClassificationMetric):
         counts = np.array(self._weights)
         if self._needs_pos_val and not counts[:, [SELECTED, FN]].any():
             # Nothing favourable: real among binary labels, but otherwise perhaps a misspelling.
-            seen = {label for pair in self._cells for label in pair} - {None}
+            seen = {*self._labels, *self._predictions}
             if not seen | {self.pos_val} <= {False, True}:
                 if len(seen) > 1 and self.pos_val not in seen:
                     warnings.warn(
@@ -175,26 +190,39 @@ class FairnessMetric(base.ClassificationMetric):
                 f"({error})"
             ) from None
         pairs, groups = {}, {}
-        for y_true, y_pred, group, w in distinct:
-            _check_weight(w)
+        labels, predictions = self._labels.copy(), self._predictions.copy()
+        for (y_true, y_pred, group, w), n in distinct.items():
+            weight = _weight(w)
             groups[group] = self._check_group(group)
             if (y_true, y_pred) not in pairs:
                 pairs[y_true, y_pred] = self._cells_of(y_true, y_pred)
+            if weight and pairs[y_true, y_pred]:
+                predictions[y_pred] += n
+                if not is_missing(y_true):
+                    labels[y_true] += n
         self._groups.check(*groups.values())
+        check_alike(labels, predictions, self.pos_val if self._needs_pos_val else None)
+        self._labels, self._predictions = labels, predictions
 
         for (y_true, y_pred, group, w), n in distinct.items():
             cells = pairs[y_true, y_pred]
             if not w or not cells:
                 continue
-            if len(self._cells) < MAX_PAIRS:
-                self._cells[None if is_missing(y_true) else y_true, y_pred] = cells
+            label = None if is_missing(y_true) else y_true
+            if len(self._cells) < MAX_PAIRS and self._is_settled(label, y_pred):
+                self._cells[label, y_pred] = cells
             number = self._groups.add(groups[group])
             if number == len(self._rows):
                 self._weights.append([0.0] * N_CELLS)
                 self._rows.append([0] * N_CELLS)
             for cell in cells:
-                self._weights[number][cell] += n * w
+                self._weights[number][cell] += n * float(w)
                 self._rows[number][cell] += n
+
+    def _is_settled(self, y_true: Any, y_pred: Any) -> bool:
+        """Whether more rows of this pair can say nothing new about spelling."""
+        label = y_true is None or y_true in self._predictions or self._labels[y_true] >= COMMON
+        return label and (y_pred in self._labels or self._predictions[y_pred] >= COMMON)
 
     def _cells_of(self, y_true: Any, y_pred: Any) -> tuple[int, ...]:
         """The cells that a decision counts in."""
@@ -207,7 +235,7 @@ class FairnessMetric(base.ClassificationMetric):
         return REFUSED + selected, TN + 2 * positive + selected, RIGHT + bool(y_true != y_pred)
 
     def _is_positive(self, name: str, label: Any) -> bool:
-        if isinstance(label, float | np.floating) and not label.is_integer():
+        if isinstance(label, float | np.floating | Decimal) and not float(label).is_integer():
             raise ValueError(f"{name} must be a class label, not a score; got {label!r}")
         if self._needs_pos_val and isinstance(label, str) != isinstance(self.pos_val, str):
             raise ValueError(
@@ -252,14 +280,15 @@ class Distance(FairnessMetric):
         return np.abs(np.concatenate(gaps)).max()
 
 
-def _check_weight(w: Any) -> None:
-    if not isinstance(w, float | int | numbers.Real) or not 0 <= float(w) < math.inf:
+def _weight(w: Any) -> float:
+    if not isinstance(w, float | int | Decimal | numbers.Real) or not 0 <= float(w) < math.inf:
         raise ValueError(f"w must be a finite number, zero or more; got {w!r}")
+    return float(w)
 
 
 def _column(name: str, values: Any, length: int | None = None, table: bool = False) -> list[Any]:
-    array = np.asarray(values, dtype=object)
-    if array.ndim != 1 and not (table and array.ndim == 2):
+    array = as_objects(values)
+    if array.ndim != 1 and not (array.ndim == 2 and (table or array.shape[1] == 1)):
         raise ValueError(f"{name} must have one value a row, got shape {array.shape}")
     if length is not None and len(array) != length:
         raise ValueError(f"{name} has {len(array):,} rows, but y_pred has {length:,}")
