@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
+from ..rows.alignment import check_aligned
 from ..rows.counts import CRITERIA, Array, gap, rate
 from ..rows.groups import Groups
+from ..rows.spelling import check_alike
 from .inputs import Outcomes, favourable, number_groups
+from .tables import as_labels
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ def performance(
     sensitive_features
         Each row's group. Rows with a missing group count towards accuracy only.
     pos_val
-        The favourable label; by default the last in sorted order.
+        The favourable label; by default the highest number. Text of more than two classes
+        needs it named.
 
     Examples
     --------
@@ -59,11 +64,16 @@ def performance(
     >>> performance([1, 0, 1, 0], [1, 0, 0, 0], sensitive_features=["a", "a", "b", "b"])
     Performance(accuracy=0.75, dp=0.25, eo=0.5, gap=0.5)
     """
-    y_true, y_pred = column_or_1d(y_true), column_or_1d(y_pred)
+    check_aligned(y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features)
+    y_true, y_pred = as_labels(y_true), as_labels(y_pred)
     check_consistent_length(y_true, y_pred)
     if not len(y_true):
         raise ValueError("y_true is empty")
-    pos_val = favourable(pos_val, np.union1d(y_true, y_pred))
+    check_alike(Counter(y_true.tolist()), Counter(y_pred.tolist()), pos_val)
+    classes = np.union1d(y_true, y_pred)
+    pos_val = favourable(pos_val, classes, needed=len(classes) > 2)
+    if pos_val is None:  # of two classes, either gives the same measures
+        pos_val = classes[-1]
     groups = Groups("sensitive_features")
     numbers = number_groups(sensitive_features, len(y_true), groups)
     counts = Outcomes(numbers, y_true, y_pred, pos_val, len(groups)).total()

@@ -11,17 +11,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d, get_tags
+from sklearn.utils import assert_all_finite, check_array, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from .._checks import check_number
+from ..rows.alignment import check_aligned
 from ..rows.counts import Array
 from ..rows.groups import Groups
 from .inputs import Outcomes, Rows, favourable, number_groups
 from .regions import Regions, Scoring
 from .selection import representative, still_needed, worst_first
+from .tables import as_labels, as_pandas, without_decimals
 from .training import BINARY_ONLY, Trainer
 
 DEFAULT_BUDGET = 0.4
@@ -62,7 +64,8 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         "demographic_parity", "equal_opportunity" or "equalized_odds". The HarmScore, reductions
         and adversarial debiasing follow it; reweighing always aims at demographic parity.
     pos_val
-        The favourable label; by default the last in sorted order.
+        The favourable label. By default True or 1 against False, 0 or -1, or the highest of three
+        or more numbers. With groups, any other labels need it named.
     published
         Whether to score and select exactly as the paper's Algorithm 1 does. Otherwise a cluster
         is compared with its own past, and half of the budget goes to a random sample of the
@@ -145,7 +148,8 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X
-            An array or a data frame.
+            An array, or a pandas, polars or Arrow frame. Rows are paired with their labels and
+            groups by position, so pandas indexes must agree.
         y
             The labels.
         sensitive_features
@@ -182,6 +186,7 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         trainer = self._trainer(self._pos_val, self._seed)
         groups, rng = copy.deepcopy(self._groups), copy.deepcopy(self._rng)
         batch = self._read(X, y, sensitive_features, groups, reset=False)
+        check_aligned(X=X, y=y, selected=selected)
         self._check_batch(batch, sensitive_features)
         alone = self.forget or self.update == "fine_tune"
 
@@ -222,6 +227,17 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return np.asarray(self.estimator_.predict_proba(self._features(X, reset=False)))
 
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """The current model's own scores. With two classes, above 0 stands for `classes_[1]`."""
+        check_is_fitted(self)
+        return np.asarray(self.estimator_.decision_function(self._features(X, reset=False)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on labelled rows."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, as_labels(y), sample_weight))
+
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
@@ -233,7 +249,9 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._groups = Groups("sensitive_features")
         self._kept = rows = self._read(X, y, sensitive_features, self._groups, reset=True)
         self.classes_ = np.unique(rows.y)
-        self._pos_val = favourable(self.pos_val, self.classes_)
+        # Without groups only accuracy counts. A single class gets a plainer error below.
+        needed = len(self._groups) > 1 and len(self.classes_) > 1
+        self._pos_val = favourable(self.pos_val, self.classes_, needed)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         self._rng = np.random.default_rng(self._seed)
         self.estimator_ = self._trainer(self._pos_val, self._seed).fit(rows)
@@ -270,10 +288,11 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _features(self, X: Any, reset: bool) -> Any:
         """`X` with the type and columns that `fit` had. Its values are the estimator's affair."""
-        if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-            X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            X = without_decimals(
+                check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            )
         validate_data(self, X, reset=reset, skip_check_array=True)
         if reset:
             return X.copy()
@@ -282,10 +301,11 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return pd.DataFrame(X).set_axis(self._kept.X.columns, axis=1)
 
     def _read(self, X: Any, y: Any, sensitive_features: Any, groups: Groups, reset: bool) -> Rows:
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features)
         X = self._features(X, reset)
         if y is None:
             raise ValueError("CShift requires y to be passed, but the target y is None")
-        y = column_or_1d(y, warn=True).copy()
+        y = as_labels(y, warn=True)
         check_consistent_length(X, y)
         if not len(y):
             raise ValueError("X has no rows")
@@ -302,6 +322,8 @@ class CShift(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if known > 1 and sensitive_features is None:
             raise ValueError("fit was given sensitive_features, so adapt needs them too")
         named = batch.groups[batch.groups > 0]
+        if len(named) and self._pos_val is None:
+            raise ValueError("groups need the favourable label: set pos_val, and fit again")
         if known > 2 and len(named) and named.min() >= known:
             raise ValueError(
                 "none of the groups in sensitive_features was seen by fit; spell them as it "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._columns import as_objects
 from ..rows.counts import UNKNOWN, Array, count_decisions, count_labels
 from ..rows.groups import Groups
+
+_MAX_THINNING = 4  # or a few heavy rows would leave too few others to learn from
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,26 @@ class Rows:
         pairs = (self.y, other.y), (self.groups, other.groups), (self.weights, other.weights)
         return Rows(X, *map(np.concatenate, pairs))
 
-    def resampled(self, seed: int) -> Rows:
-        """Rows repeated in proportion to their weights, for a learner that takes no weights."""
-        if np.ptp(self.weights) == 0:
-            return self
+    def draw(self, seed: int, repeat: bool = True) -> Array:
+        """The positions of rows drawn in proportion to their weights, with every class among them.
+
+        Heavy rows are repeated or, without `repeat`, light rows are thinned out instead.
+        """
         noise = np.random.default_rng(seed).random(len(self))
-        repeats = (self.weights / self.weights.mean() + noise).astype(int)
+        expected = self.weights / self.weights.mean()
+        if not repeat:
+            expected = np.minimum(expected / min(expected.max(), _MAX_THINNING), 1)
+        repeats = (expected + noise).astype(int)
         repeats[np.unique(self.y, return_index=True)[1]] += ~np.isin(
             np.unique(self.y), self.y[repeats > 0]
         )
-        rows = self[np.repeat(np.arange(len(self)), repeats)]
+        return np.repeat(np.arange(len(self)), repeats)
+
+    def resampled(self, seed: int, repeat: bool = True) -> Rows:
+        """The rows of a `draw`, of equal weight, for a learner that takes no weights."""
+        if np.ptp(self.weights) == 0:
+            return self
+        rows = self[self.draw(seed, repeat)]
         return Rows(rows.X, rows.y, rows.groups, np.ones(len(rows)))
 
 
@@ -89,7 +103,7 @@ def number_groups(sensitive_features: Any, n_rows: int, groups: Groups) -> Array
     """Each row's number in `groups`. Several columns stand for their intersections."""
     if sensitive_features is None:
         return np.full(n_rows, UNKNOWN)
-    values = np.asarray(sensitive_features, dtype=object)
+    values = as_objects(sensitive_features)
     if values.ndim not in (1, 2) or len(values) != n_rows:
         got = repr(sensitive_features) if values.ndim == 0 else f"shape {values.shape}"
         raise ValueError(
@@ -100,10 +114,18 @@ def number_groups(sensitive_features: Any, n_rows: int, groups: Groups) -> Array
     return np.fromiter(map(groups.add, keys), int, n_rows)
 
 
-def favourable(pos_val: Any, classes: Array) -> Any:
-    """The favourable label: `pos_val`, or else the last of the sorted `classes`."""
-    if pos_val is None:
-        return classes[-1]
-    if pos_val not in classes.tolist():
-        raise ValueError(f"pos_val={pos_val!r} is not among the labels {classes.tolist()}")
-    return pos_val
+def favourable(pos_val: Any, classes: Array, needed: bool) -> Any:
+    """The favourable label among the sorted `classes`, or None if it is unknown and not `needed`.
+
+    Without `pos_val` it is True or 1 against False, 0 or -1, or the highest of several grades.
+    """
+    labels = classes.tolist()
+    if pos_val is not None:
+        if pos_val not in labels:
+            raise ValueError(f"pos_val={pos_val!r} is not among the labels {labels}")
+        return labels[labels.index(pos_val)]
+    if labels in ([0, 1], [-1, 1]) or (len(labels) > 2 and isinstance(labels[-1], numbers.Real)):
+        return labels[-1]
+    if needed:
+        raise ValueError(f"which of the labels {labels[:10]} is favourable? Name it with pos_val")
+    return None

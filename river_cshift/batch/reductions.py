@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..rows.counts import UNKNOWN, Array
 from .inputs import Rows, dense
-from .learners import learn
+from .learners import holds_out_rows, learn
 
 _CONSTRAINTS = {
     "demographic_parity": reductions.DemographicParity,
@@ -44,10 +45,17 @@ class Mixture(ClassifierMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, estimator: Any, rows: Rows, onward: bool) -> Mixture:
-        """Find the mixture of copies of `estimator` that meets the criterion at least cost.
+        """Find the mixture of copies of `estimator` that meets the criterion at least cost."""
+        # fairlearn's constraints take no weights, so heavy rows are repeated for them.
+        origins = rows.draw(self.seed)
+        rows = replace(rows[origins], weights=np.ones(len(origins)))
 
-        The rows must be of equal weight.
-        """
+        def fit_member(rows: Rows) -> Any:
+            if holds_out_rows(estimator):  # a row's copies become its weight again
+                _, first, copies = np.unique(origins, return_index=True, return_counts=True)
+                rows = replace(rows[first], weights=rows.weights[first] * copies)
+            return learn(estimator, rows, self.seed, onward)
+
         self.classes_ = np.unique(rows.y)
         label_of = self.classes_[np.argsort(self.classes_ == self.pos_val)]
         X, bound = dense(rows.X), constrained(rows.groups)
@@ -55,7 +63,7 @@ class Mixture(ClassifierMixin, BaseEstimator):
         def respond(positive: Array, costs: Array) -> tuple[Any, Array]:
             y, weights = rows.y.copy(), np.ones(len(rows))
             y[bound], weights[bound] = label_of[positive], costs
-            model = learn(estimator, Rows(X, y, rows.groups, weights), self.seed, onward)
+            model = fit_member(Rows(X, y, rows.groups, weights))
             return model, (model.predict(X)[bound] == self.pos_val).astype(int)
 
         search = reductions.ExponentiatedGradient(
@@ -77,7 +85,7 @@ class Mixture(ClassifierMixin, BaseEstimator):
                 self.members_.append(constant.fit(X, rows.y))
         # What a later fine-tuning starts from.
         trained = (m for m in self.members_ if type(m) is type(estimator))
-        self.leader_ = next(trained, None) or learn(estimator, rows, self.seed, onward)
+        self.leader_ = next(trained, None) or fit_member(rows)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -87,9 +95,13 @@ class Mixture(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         return self._ask("predict_proba", X)
 
+    @available_if(lambda self: hasattr(self.leader_, "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        return self._ask("decision_function", X)
+
     def _ask(self, method: str, X: Any) -> Array:
         X = dense(X)
-        answers = np.array([getattr(member, method)(X) for member in self.members_])
+        answers = np.array([_answer(member, method, X) for member in self.members_])
         try:  # single precision hides rounding that depends on the size of the batch
             keys = [row.tobytes() for row in np.asarray(X, np.float32) + np.float32(0)]
         except (TypeError, ValueError):
@@ -97,6 +109,12 @@ class Mixture(ClassifierMixin, BaseEstimator):
         draws = np.array([murmurhash3_32(key, self.seed, positive=True) for key in keys]) / 2**32
         turns = np.searchsorted(np.cumsum(self.shares_)[:-1], draws, "right")
         return np.asarray(answers[turns, np.arange(len(turns))])
+
+
+def _answer(member: Any, method: str, X: Any) -> Array:
+    if method == "decision_function" and isinstance(member, DummyClassifier):
+        return np.where(member.predict(X) == member.classes_[1], 1.0, -1.0)  # it has only a side
+    return np.asarray(getattr(member, method)(X))
 
 
 class _Oracle:

@@ -101,8 +101,8 @@ class Trainer:
         if self.adjustment is None or len(np.setdiff1d(rows.groups, UNKNOWN)) < 2:
             return learn(model, rows, self.seed, onward)
         if self.adjustment == "reductions":
-            rows = rows.resampled(self.seed)
-            if len(np.unique(rows.groups[constrained(rows.groups)])) > 1:
+            drawn = rows.groups[rows.draw(self.seed)]
+            if len(np.unique(drawn[constrained(drawn)])) > 1:
                 return Mixture(self.criterion, self.pos_val, self.seed).fit(model, rows, onward)
         if self.adjustment == "adversarial":
             from .adversarial import debias
