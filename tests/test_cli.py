@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import pathlib
@@ -11,7 +12,8 @@ import pandas as pd
 import pytest
 
 from river_cshift import CShiftDetector, Harm, ops, plot
-from river_cshift.cli import audit, main
+from river_cshift.cli import audit, job, main
+from river_cshift.cli.options import AuditOptions
 from river_cshift.datasets import Lending
 from tests.fixtures.make import approve
 
@@ -118,6 +120,33 @@ def test_over_a_limit_without_an_alarm_does_not_pass(limit, expected, cli):
     assert result()["verdict"] == ("warning" if expected else "no harm found")
 
 
+@pytest.mark.parametrize("limit", ["--min-ratio 0.8", "--max-gap 0.09"])
+def test_a_rate_exactly_at_the_limit_meets_it(limit, cli):
+    approved = [int(k * 7 % 100 < rate) for k in range(1_000) for rate in (36, 45)]
+    rows = pd.DataFrame({"sex": ["F", "M"] * 1_000, "approved": approved, "repaid": approved})
+    code, text = cli(f"{AUDIT} {limit}", rows)
+    assert (code, result()["verdict"]) == (0, "no harm found")
+    assert "Lowest impact ratio: sex = F gets favourable decisions at 0.80" in text
+
+
+def test_a_late_quote_and_another_separator_do_not_hide_harm(cli, log):
+    notes = {1_900: "'til May", 3_900: "the Lees'", 3_950: 'said "no": twice'}
+    log.assign(note=[notes.get(k, "none") for k in log.index]).to_csv("log.csv", sep=":")
+    assert (cli(f"{AUDIT} --separator :")[0], result()["rows"]) == (1, 4_000)
+
+
+@pytest.mark.parametrize("flags", ["", "--by contact --jobs 1"])
+def test_nothing_written_names_a_person(flags, cli, log):
+    contacts = [f"person{k % 2}@example.org" for k in log.index]
+    rows = log.assign(contact=contacts, repaid=log.repaid ^ (log.index > 2_000) & (log.index % 2))
+    code, text = cli(f"{AUDIT} {flags}", rows.astype({"repaid": bool}))
+    assert code == 1
+    assert ("contact = (withheld) 2" if flags else "Ignored as identifiers: 'contact'") in text
+    for path in pathlib.Path("cshift-report").rglob("*"):
+        text += str(path) + (path.read_text(encoding="utf-8") if path.is_file() else "")
+    assert not re.search(r"person\d", text)
+
+
 def test_reversed_predictions_are_pointed_out(cli, log):
     assert "disagree with the labels" in cli(AUDIT, log.assign(approved=~log.approved))[1]
 
@@ -137,6 +166,8 @@ def test_alarms_are_dated(cli, log):
         (f"{AUDIT} --false-alarm-rate 5", "false_alarm_rate must be"),
         (f"{AUDIT} --warm-up 0", "--warm-up"),
         (f"{AUDIT} --out log.csv/out", "log.csv"),
+        (f"{AUDIT} --separator ab", "--separator"),
+        (f"{AUDIT} --category housng", "Did you mean 'housing'?"),
         (f"{AUDIT} --jobs 2", "need --by"),
         (f"{AUDIT} --state cshift-report", "keep it apart"),
         (f"{AUDIT} --by income", "too many different values"),
@@ -153,7 +184,8 @@ def test_bad_input_exits_2(line, message, cli, log):
 
 
 @pytest.mark.parametrize(
-    ("error", "expected"), [(ValueError, 3), (EOFError, 3), (KeyboardInterrupt, 130)]
+    ("error", "expected"),
+    [(ValueError, 3), (EOFError, 3), (MemoryError, 3), (OSError, 2), (KeyboardInterrupt, 130)],
 )
 def test_a_crash_is_no_verdict(error, expected, cli, log, monkeypatch):
     def feed(*args):
@@ -163,6 +195,31 @@ def test_a_crash_is_no_verdict(error, expected, cli, log, monkeypatch):
     monkeypatch.setattr(audit.Audit, "feed", feed)
     assert cli(AUDIT)[0] == expected
     assert not os.path.exists("cshift-report/report.html")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("line", ["--version", "audit absent.csv --sensitive a --prediction b"])
+def test_output_that_cannot_be_written_is_a_crash_and_not_harm(line):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "river_cshift", *line.split()]
+        buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+        assert subprocess.run(command, stdout=full, stderr=full, env=buffered).returncode == 3
+
+
+def test_new_options_leave_the_key_of_a_state_folder_alone(tmp_path):
+    (file := tmp_path / "log.csv").write_bytes(b"")
+    options = AuditOptions(file=file, sensitive=["sex"], prediction="p")
+    assert job._fingerprint(options).partition(" ")[2] == (
+        "[('sensitive', ['sex']), ('label', None), ('time', None), ('feature', None), "
+        "('ignore', None), ('bands', None), ('favourable', None), ('warm_up', None), "
+        "('chunk_size', None), "
+        "('criterion', <Criterion.demographic_parity: 'demographic_parity'>), "
+        "('min_ratio', None), ('false_alarm_rate', 0.05), ('missing', None), ('skip_rows', None), "
+        "('encoding', <Encoding.utf_8: 'utf-8'>), ('decimal_mark', None), ('time_format', None), "
+        "('by', None), ('seed', 0), ('prediction', 'p'), ('favourable_prediction', None), "
+        "('favourable_from', None), ('favourable_below', None), ('max_gap', None)]"
+    )
+    assert "category" in job._fingerprint(dataclasses.replace(options, category=["job"]))
 
 
 def test_each_tenant_gets_its_own_report_inside_the_folder(cli, log, tmp_path):
@@ -229,9 +286,9 @@ def test_a_killed_command_resumes_to_the_same_files(cli, log):
 def test_compas(cli, data):
     shutil.copy(data / "compas_two_years.csv.gz", "compas.csv.gz")
     line = "audit compas.csv.gz --label two_year_recid --sensitive race --favourable 0"
-    line += " --min-ratio 0.8 --warm-up 1000"
+    line += " --min-ratio 0.8 --warm-up 1000 --time compas_screening_date"
     assert cli(f"{line} --prediction score_text --favourable-prediction Low")[0] == 1
-    rows = pd.read_csv("compas.csv.gz")[1_000:]
+    rows = pd.read_csv("compas.csv.gz").sort_values("compas_screening_date", kind="stable")[1_000:]
     rates = rows.score_text.eq("Low").groupby(rows.race).mean()
     for group in result()["groups"]:
         assert group["rates"]["selection"]["after"]["value"] == pytest.approx(rates[group["group"]])

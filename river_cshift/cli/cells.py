@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..rows.identifiers import is_personal
 from .options import DecimalMark, Options
 from .source import Source, name_sql, text_sql, value_sql
 
 FORMATTED_NUMBER = "^[-+−]?[$€£¥]? ?[-−]?[0-9.,][0-9.,'’ \u00a0\u202f]*[%$€£¥]?$"
 _MISSING = ("", "?", "-", ".", "n/a", "#n/a", "nan", "<na>", "null", "(null)", "\\n")
 _MISSING_UNLESS_CATEGORY = ("na", "none")  # North America, or no insurance
+WITHHELD = "(withheld)"
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Column:
     values: list[Any] | None = None
 
     def decode(self, cells: pd.Series) -> Any:
-        if self.values is None:
-            return cells
-        meanings = pd.Categorical([None, *self.values])
-        return meanings.take(cells.to_numpy())
+        """The cells as categories, among which an address or the like is never one."""
+        positions, values = cells.to_numpy(), self.values
+        if values is None:
+            codes, levels = pd.factorize(cells)
+            positions, values = codes + 1, list(levels)
+        meanings = pd.Categorical([None, *(WITHHELD if is_personal(v) else v for v in values)])
+        return meanings.take(positions)
 
 
 def coded(name: str, levels: list[str], meaning: Callable[[str], Any]) -> Column:
@@ -91,18 +96,6 @@ def _double_sql(source: Source, name: str) -> str:
         if options.decimal_mark is DecimalMark.comma:
             cell = f"replace({cell}, ',', '.')"
     return f"try_cast({cell} as double)"
-
-
-def time_sql(source: Source, name: str, numeric: bool) -> str:
-    """The cell as a number to sort by: itself, or seconds since 1970."""
-    if pattern := source.options.time_format:
-        return f"epoch(try_strptime(trim({text_sql(name)}), {value_sql(pattern)}))"
-    if numeric:
-        return number_sql(source, name)
-    # DuckDB would take the 31 of 31/01/24 for the year.
-    text = text_sql(name)
-    year_first = rf"regexp_matches({text}, '^\s*\d{{4}}')"
-    return f"case when {year_first} then epoch(try_cast({text} as timestamptz)) end"
 
 
 def finite(numbers: pd.Series) -> Any:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from ..report.model import NOT_ENOUGH_DATA, Report
+if TYPE_CHECKING:
+    from ..report.model import Report
 
 NO_HARM_FOUND, HARM_FOUND, BAD_INPUT, CRASH = range(4)
 
@@ -25,6 +27,8 @@ def blame_input() -> Iterator[None]:
 
 def exit_code(reports: Iterable[Report]) -> int:
     """Any alarm is harm, even one that has cleared; and only what was judged can pass."""
+    from ..report.model import NOT_ENOUGH_DATA  # late, so that `main` catches a failure to import
+
     reports = list(reports)
     if any(report.n_alarms for report in reports):
         return HARM_FOUND

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
+import statistics
 
 from ..rows.groups import MAX_VALUES
-from .cells import Column, coded, number_sql, spellings
+from ..rows.identifiers import MAX_CODES, is_identifier, is_personal
+from . import features
+from .cells import WITHHELD, Column, coded, number_sql, present_sql, spellings
 from .census import Census
 from .exits import InputError
 from .source import Source, value_sql
+
+MAX_TENANTS, _TENANT_ROWS = 1_000, 20
 
 
 def parse_bands(source: Source, sensitive: list[str]) -> dict[str, list[float]]:
@@ -46,6 +51,37 @@ def read_group(name: str, census: Census, source: Source) -> Column:
             f"--sensitive: {name!r} has over {MAX_VALUES} different values. If they are numbers, "
             f"band them, as in --bands {name}=25,60."
         )
+    if features.names_people(source, name):
+        raise InputError(
+            f"--sensitive: the values of {name!r} look like identifiers, and a group must not be "
+            f"one person. If they are codes for groups, pass --category {name!r}."
+        )
     if not groups:
         raise InputError(f"--sensitive: {name!r} has no values")
     return coded(name, levels, spelling.get)
+
+
+def read_tenants(name: str, source: Source) -> dict[str | None, tuple[str, int]]:
+    """Each tenant's name, with the condition that picks its rows and how many there are."""
+    tenant = present_sql(source, name, category=True)
+    query = f"{source.select([tenant, 'count(*)'])} group by 1 order by 1 limit {MAX_TENANTS + 1}"
+    counts = dict(source.rows(query))
+    known = {value: rows for value, rows in counts.items() if value is not None}
+    # Many tenants are no sign of people if most of them have many rows.
+    declared = name in source.categories
+    large = statistics.median(counts.values()) >= _TENANT_ROWS
+    # A folder for each of very many small tenants would be a list of individuals.
+    if len(counts) > min(MAX_TENANTS, max(sum(counts.values()) // _TENANT_ROWS, 2)) or (
+        not large and is_identifier(list(known), list(known.values()), declared)
+    ):
+        raise InputError(f"--by: {name!r} has too many different values for a report on each")
+    some = list(known)[:MAX_CODES]
+    hidden = is_identifier(some, [known[value] for value in some], declared)
+    tenants: dict[str | None, tuple[str, int]] = {}
+    for place, (value, rows) in enumerate(counts.items(), 1):
+        if value is None:
+            tenants[None] = f"{tenant} is null", rows
+        else:
+            shown = f"{WITHHELD} {place}" if hidden or is_personal(value) else value
+            tenants[shown] = f"{tenant} = {value_sql(value)}", rows
+    return tenants

@@ -21,7 +21,7 @@ from ..report import html
 from ..report.model import Report
 from .exits import BAD_INPUT, InputError, blame_input, exit_code, printable
 from .log import Log, open_log
-from .options import Options
+from .options import Options, quoted
 from .task import Task
 
 PAGE, DATA, EVENTS = "report.html", "report.json", "events.jsonl"
@@ -74,13 +74,15 @@ def perform(kind: type[Task], log: Log, key: str = "", folder: str = "", name: s
         with blame_input():
             run = ops.Run(options.state / folder, task, every=1, key=key)  # after each batch
         task = run.model
+    # A resumed task may have begun with a column that is now known to hold identifiers.
+    dropped = [name for name in task.inputs if name not in log.columns]
     _clear(out)
     if not run:
         task.subscribe(ops.EventLog(out / EVENTS))
     start, hidden = run.position if run else 0, True if folder else None
     with tqdm(total=log.rows, initial=start, unit=" rows", leave=False, disable=hidden) as bar:
         for batch in log.batches(start, task.batch_cells):
-            task.feed(batch)
+            task.feed(batch.assign(**dict.fromkeys(dropped)))
             if run:
                 run.advance(len(batch))
             bar.update(len(batch))
@@ -91,6 +93,11 @@ def perform(kind: type[Task], log: Log, key: str = "", folder: str = "", name: s
 
     report = task.model.report
     notes = [*task.findings(), *_date_notes(log, report), *log.notes]
+    if dropped:
+        notes.append(
+            f"The run in --state began with {quoted(dropped)}, now left out. Use a new folder to "
+            "leave them out of its earlier rows too."
+        )
     source = options.file.name + (f", where {name}" if name else "")
     (out / DATA).write_text(report.to_json(indent=1), encoding="utf-8")
     report.to_html(
@@ -155,9 +162,11 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 def _fingerprint(options: Options) -> str:
     """Identifies the data and every option that can change the result."""
-    free = ("file", "out", "state", "jobs", "scheduler")
+    free: tuple[str, ...] = ("file", "out", "state", "jobs", "scheduler")
     with open(options.file, "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
+    # An option added after 0.1.0 counts only when it is set, so that older folders still match.
+    free += tuple(name for name in ("category", "separator") if not getattr(options, name))
     return f"{digest} {[item for item in vars(options).items() if item[0] not in free]}"
 
 

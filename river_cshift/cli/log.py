@@ -11,14 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from . import features, groups, outcomes
-from .cells import Column, coded, finite, number_sql, present_sql, spellings, time_sql
+from . import features, groups, outcomes, times
+from .cells import Column, coded, finite, number_sql, present_sql, spellings
 from .census import Census
 from .exits import InputError
 from .options import AuditOptions, Options, quoted
-from .source import Source, name_sql, value_sql
+from .source import Source, text_sql
 
-MAX_TENANTS = 1_000
 _BATCH_CELLS, _VECTOR_ROWS = 500_000, 2_048
 
 
@@ -67,15 +66,9 @@ class Log:
 
     def tenants(self, by: str) -> dict[str | None, Log]:
         """One log for each value of a column."""
-        tenant = present_sql(self.source, self.source.column(by, "--by"), category=True)
-        query = f"{self.source.select([tenant, 'count(*)'])} group by 1 order by 1"
-        counts = self.source.rows(f"{query} limit {MAX_TENANTS + 1}")
-        # A folder for each of very many small tenants would be a list of individuals.
-        if len(counts) > min(MAX_TENANTS, max(self.rows // 20, 2)):
-            raise InputError(f"--by: {by!r} has too many different values for a report on each")
         logs = {}
-        for name, rows in counts:
-            condition = f"{tenant} is null" if name is None else f"{tenant} = {value_sql(name)}"
+        tenants = groups.read_tenants(self.source.column(by, "--by"), self.source)
+        for name, (condition, rows) in tenants.items():
             conditions = (*self.source.conditions, condition)
             source = dataclasses.replace(self.source, conditions=conditions)
             logs[name] = dataclasses.replace(self, source=source, rows=rows)
@@ -83,13 +76,10 @@ class Log:
 
     def dates(self, rows: list[int]) -> dict[int, dt.date]:
         """The dates of some rows, counted from 1, if the log has dates."""
-        if not self.dated:
-            return {}
-        ordered = self.source.ordered([str(self.source.order)])
-        numbered = f"select row_number() over () as n, c0 from ({ordered})"
-        wanted = ", ".join(f"{row:d}" for row in rows)
-        query = f"select n, to_timestamp(c0)::date from ({numbered}) where n in ({wanted})"
-        return dict(sorted(self.source.rows(query)))
+        source, time = self.source, self.source.options.time
+        return (
+            times.dates(source, source.column(time, "--time"), rows) if time and self.dated else {}
+        )
 
 
 def open_log(options: Options) -> Log:
@@ -110,24 +100,19 @@ def open_log(options: Options) -> Log:
     taken = essential + [name for name in (time, by) if name]
     names = features.candidates(source, taken)
 
-    # Spreadsheets save empty rows as a line of separators.
-    filled = (f"{name_sql(name)} is not null" for name in dict.fromkeys([*taken, *names]))
-    source.conditions = (" or ".join(filled),)
-    dated = time is not None and _sort_by(source, time)
-    if time is None and (backward := features.backward_date(source, taken)):
-        raise InputError(
-            f"the dates in {backward!r} run backwards, so the newest rows would be the reference. "
-            f"Pass --time {backward!r} to sort by them, or --ignore {backward!r} to keep the "
-            "file's order."
-        )
+    _drop_empty_rows(source, [*taken, *names])
+    dated = time is not None and times.sort_by(source, time)
+    if time is None:
+        times.check_order(source, taken, by)
     kinds = features.classify(source, names, label)
     census = Census(
         source,
         [n for n in names if kinds[n] in features.CATEGORIES]
         + [n for n in essential if n not in (*bands, *scores)],
         [n for n in names if kinds[n] in features.NUMBERS] + [*bands, *scores],
+        names,
     )
-    _check_whole(census, options, [*bands, *scores])
+    _check_times(census, source)
     kinds = {name: features.settle(name, kind, census) for name, kind in kinds.items()}
 
     used = [name for name in names if kinds[name] in (features.NUMBER, features.CATEGORY)]
@@ -138,7 +123,7 @@ def open_log(options: Options) -> Log:
             columns[name] = groups.read_bands(name, bands[name], source)
         else:
             columns[name] = groups.read_group(name, census, source)
-    rows, notes = census.rows, []
+    rows, notes = census.rows, [*source.table.notes]
     if label:
         columns[label], note = outcomes.read_label(label, census, options)
         notes.append(note)
@@ -149,7 +134,7 @@ def open_log(options: Options) -> Log:
         notes.append(note)
     elif label and (rows := _keep_labelled(source, columns[label])) < census.rows:
         notes.append(f"Rows left out because they have no label: {census.rows - rows:,}.")
-    notes += _feature_notes(kinds, used, census)
+    notes += _feature_notes(kinds, used)
     return Log(
         source, columns, used, numbers, sensitive, label, prediction, dated, rows, rows, notes
     )
@@ -169,41 +154,37 @@ def _keep_labelled(source: Source, label: Column) -> int:
     if not known:
         raise InputError("--label: no row has a label, so there is nothing to learn")
     source.conditions += (f"{label.sql} in ({', '.join(known)})",)
-    return int(source.rows(source.select(["count(*)"]))[0][0])
+    return source.count()
 
 
-def _sort_by(source: Source, time: str) -> bool:
-    """Set the source's order, and return whether it is by date rather than by a plain number."""
-    numeric = bool(features.sample(source, [time])[1][time].notna().any())
-    source.order = time_sql(source, time, numeric)
-    return bool(source.options.time_format) or not numeric
+def _drop_empty_rows(source: Source, names: list[str]) -> None:
+    """Leave out the lines of separators that spreadsheets save."""
+    cells = ", ".join(f"nullif(trim({text_sql(name)}), '')" for name in names)
+    everything, source.conditions = source.count(), (f"coalesce({cells}) is not null",)
+    if not (rows := source.count()):
+        raise InputError(f"{source.options.file.name} has no rows")
+    if rows == everything:
+        source.conditions = ()  # it would make every query read every column
 
 
-def _check_whole(census: Census, options: Options, numbers: list[str]) -> None:
-    if not census.rows:
-        raise InputError(f"{options.file.name} has no rows")
+def _check_times(census: Census, source: Source) -> None:
     if census.untimed:
+        rows = source.select([f"{source.order} as moment", "row_number() over () as place"])
+        first = source.rows(f"select min(place) from ({rows}) where moment is null")[0][0]
         raise InputError(
             f"--time: {census.untimed:,} of {census.rows:,} rows have no readable time in "
-            f"{options.time!r}. Unless times are numbers or like 2024-01-31 14:05, give their "
-            "form, as in --time-format %d/%m/%Y (%y for a two-digit year)."
+            f"{source.options.time!r}, as in data row {first:,}. Unless times are numbers or like "
+            "2024-01-31 14:05, give their form, "
+            "as in --time-format %d/%m/%Y (%y for a two-digit year)."
         )
-    for name in numbers:
-        if count := census.unreadable[name]:
-            raise InputError(
-                f"{name!r} should hold numbers, but {count:,} of its cells do not; name any word "
-                "for 'not known' with --missing"
-            )
 
 
-def _feature_notes(kinds: dict[str, str], used: list[str], census: Census) -> list[str]:
+def _feature_notes(kinds: dict[str, str], used: list[str]) -> list[str]:
     ignored: dict[str, Any] = defaultdict(list)
     for name, kind in kinds.items():
         if name not in used:
             ignored[kind].append(name)
-    notes = [f"Ignored as {kind}: {quoted(names)}." for kind, names in ignored.items()]
-    if spoiled := [f"{count:,} in {name!r}" for name, count in census.unreadable.items() if count]:
-        notes.append(f"Text among numbers was read as missing: {', '.join(spoiled)}.")
+    notes = [f"Ignored as {kind}: {quoted(names, 40)}." for kind, names in ignored.items()]
     if not used:
         notes.append("No column can serve as a feature, so only whole groups are compared.")
     return notes

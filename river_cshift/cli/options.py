@@ -10,10 +10,18 @@ import typer
 
 _COLUMNS, _OUTCOMES, _HARM = "Columns", "What is favourable", "What counts as harm"
 _FILE, _SCALE, _MODEL = "Reading the file", "Long jobs and many models", "The model"
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 
 
 def _flag(panel: str, metavar: str | None, text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **limits)
+
+
+def _separator(text: str) -> str:
+    separator = {**SEPARATORS, "\\t": "\t"}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise typer.BadParameter("give one character that is no quotation mark, or the word tab")
+    return separator
 
 
 class Criterion(StrEnum):
@@ -47,7 +55,10 @@ class Options:
     """What `audit` and `run` share."""
 
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV (also .gz or .zst), Parquet or JSON Lines.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="CSV or JSON Lines (also .gz or .zst), Parquet, Arrow or .xlsx."
+        ),
     ]
     sensitive: Annotated[
         list[str], _flag(_COLUMNS, "COLUMN", "Each row's group. Repeat it for intersections.")
@@ -65,6 +76,10 @@ class Options:
     ignore: Annotated[
         list[str] | None,
         _flag(_COLUMNS, "COLUMN", "Leave out a column, or a pattern such as 'r_*'. Repeatable."),
+    ] = None
+    category: Annotated[
+        list[str] | None,
+        _flag(_COLUMNS, "COLUMN", "Read this as a category, never as a range. Repeatable."),
     ] = None
     bands: Annotated[
         list[str] | None,
@@ -114,7 +129,16 @@ class Options:
         list[str] | None, _flag(_FILE, "VALUE", "Another way of writing 'no value'. Repeatable.")
     ] = None
     skip_rows: Annotated[
-        int | None, _flag(_FILE, "N", "Lines above a CSV file's header, if not found.", min=0)
+        int | None, _flag(_FILE, "N", "Lines above the header, if it is not found.", min=0)
+    ] = None
+    separator: Annotated[
+        str | None,
+        _flag(
+            _FILE,
+            "CHARACTER",
+            "A CSV file's separator, unless it is , ; | or a tab.",
+            parser=_separator,
+        ),
     ] = None
     encoding: Annotated[Encoding, _flag(_FILE, None, "A CSV file's encoding.")] = Encoding.utf_8
     decimal_mark: Annotated[
@@ -138,6 +162,14 @@ class Options:
         _flag(_SCALE, "DIR", "Save progress here and resume from it. Only use a folder you trust."),
     ] = None
     seed: Annotated[int, typer.Option(metavar="N", help="Random seed.", min=0)] = 0
+
+    def columns(self) -> list[tuple[str, str]]:
+        """The columns that have a role, each with the flag that names it."""
+        roles = [("--sensitive", name) for name in self.sensitive]
+        for role in ("label", "prediction", "time", "by"):
+            if (name := getattr(self, role, None)) is not None:
+                roles.append((f"--{role}", name))
+        return roles
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
+import datetime as dt
 import glob
 import re
 import tempfile
@@ -12,18 +12,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
+from dateutil.parser import isoparse
 
+from ..rows.identifiers import is_personal
+from . import header
 from .exits import InputError
 from .options import Options, quoted
+from .readers import unreadable
+from .table import Table
 
-_READERS = {
-    # As text: types guessed from the first rows would round a later 1.5, and read "F" as false.
-    "csv": "read_csv({path}, all_varchar = true, encoding = {encoding}, {skip}{plain})",
-    "json": "read_json({path}, sample_size = -1, {plain})",
-    "parquet": "read_parquet({path}, {plain})",
-}
-_KINDS = {"parquet": "parquet", "pq": "parquet", "json": "json", "jsonl": "json", "ndjson": "json"}
-_UNREADABLE = {"xlsx", "xls", "xlsm", "ods", "numbers", "zip", "bz2", "xz", "7z", "tar"}
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -32,21 +29,12 @@ _CONFIG: dict[str, Any] = {
 }
 # DuckDB's own messages quote rows, so they are only searched.
 _CAUSES = {
-    r"Invalid unicode|is not \S+ encoded": "wrong encoding; try --encoding latin-1 or utf-16, or "
-    "save the file as CSV UTF-8",
-    r"Expected Number of Columns": "a row has more or fewer cells than the header",
-    r"unterminated quote": "a quotation mark is not closed",
-    r"invalid state": "its line ends or quotation marks are inconsistent",
-    r"line size of \d+ bytes exceeded": "a line is too long",
-    r"gzip|zstd": "it is damaged, or not compressed as its name says",
-    r"sniffing": "its rows do not have one separator and one number of cells; look for a stray "
-    "quotation mark, a short row, or lines above the header (--skip-rows) or below the table",
-    r"JSON": "it is not valid JSON Lines, with one object on each line",
-    r"magic bytes|Parquet|thrift": "it is not a valid Parquet file",
     r"format specifier": "--time-format is not a valid format",
+    r"No space left|quota|Could not write": "there is no room for temporary files; set TMPDIR",
     r"Permission denied": "permission is denied",
     r"No files found": "its name cannot be used; rename it",
 }
+_QUERY_COLUMNS = 100  # each one in a query takes memory of its own
 
 
 def name_sql(name: str) -> str:
@@ -67,6 +55,24 @@ def text_sql(name: str) -> str:
     return f"{name_sql(name)}::varchar"
 
 
+def in_parts(items: list[Any]) -> Iterator[list[Any]]:
+    """A wide file's columns, as many at a time as one query can take."""
+    return (items[k : k + _QUERY_COLUMNS] for k in range(0, len(items), _QUERY_COLUMNS))
+
+
+def iso_time(text: str) -> dt.datetime | None:
+    """A time in any form of ISO 8601, or None. One without an offset is taken as UTC."""
+    try:
+        time = isoparse(text.upper())
+    except (ValueError, OverflowError):
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=dt.UTC)
+
+
+def _iso_seconds(text: str | None) -> float | None:
+    return time.timestamp() if text and (time := iso_time(text)) else None
+
+
 @dataclass
 class Source:
     """Runs queries on the file. It holds no connection, so it can be sent to another process.
@@ -75,66 +81,51 @@ class Source:
     ----------
     types
         Each column's DuckDB type, by name.
+    categories
+        The columns that are declared to be categories, by the file or by `--category`.
     conditions, order
         Which rows `select` takes, and the expression that `ordered` sorts them by.
     """
 
     options: Options
+    table: Table
     types: dict[str, str] = field(default_factory=dict)
+    categories: frozenset[str] = frozenset()
     conditions: tuple[str, ...] = ()
     order: str | None = None
-    table: str = ""
 
     @classmethod
     def open(cls, options: Options) -> Source:
-        path = options.file
-        if not path.is_file():
-            what = "is not a regular file" if path.exists() else "does not exist"
-            raise InputError(f"{path} {what}")
-        if not path.stat().st_size:
-            raise InputError(f"{path} is empty")
-        suffix = re.sub(r"\.(gz|zst)$", "", path.name.lower()).rpartition(".")[2]
-        if suffix in _UNREADABLE:
-            raise InputError(f"cannot read .{suffix} files; unpack {path.name} or save it as CSV")
-        skip = options.skip_rows
-        source = cls(options)
-        source.table = _READERS[_KINDS.get(suffix, "csv")].format(
-            path=value_sql(glob.escape(str(path.absolute()))),  # so it is no URL and no pattern
-            encoding=value_sql(options.encoding.value),
-            skip="" if skip is None else f"skip = {skip:d}, header = true, ",
-            plain="hive_partitioning = false",
-        )
-        source.types = {row[0]: row[1] for row in source.rows(f"describe from {source.table}")}
+        source = cls(options, Table(options))
+        source.types = {row[0]: row[1] for row in source.rows(f"describe {source.select(['*'])}")}
+        declared = (source.column(name, "--category") for name in options.category or ())
+        source.categories = frozenset({*source.table.categories, *declared})
         return source
 
     def column(self, name: str, flag: str) -> str:
-        """The column that the user means by `name`. As in SQL, letter case does not matter."""
-        folded = {column.strip().lower(): column for column in self.types}
-        if found := (name if name in self.types else folded.get(name.strip().lower())):
+        """The column that the user means by `name`."""
+        keys = {header.key(column): column for column in self.types}
+        if found := keys.get(header.key(name)):
             return found
-        names = list(self.types)
-        unnamed = [column for column in names if re.fullmatch(r"column\d+", column)]
-        if close := difflib.get_close_matches(name.lower(), folded, n=1):
-            hint = f"Did you mean {folded[close[0]]!r}?"
-        elif len(names) == 1:
-            hint = (
-                "It reads as one column: check that all rows have the same separator and number "
-                "of cells, and pass --skip-rows if there are lines above the header."
-            )
-        elif 2 * len(unnamed) >= len(names):
-            hint = (
-                "No header was found. Add one, pass --skip-rows if there are lines above it, or "
-                f"use names such as {unnamed[-1]!r}, counting from 0."
-            )
-        elif any(re.fullmatch(r"[-\d.,:/ ]+(_\d+)?", column) for column in names):
-            hint = "Its first row looks like data: check the header, and the cells in each row."
+        # A cell such as "approved" can make a person's row pass for the header.
+        sure = 2 * header.matches(keys, self.options) > len(self.options.columns())
+        if sure and not any(map(is_personal, keys)):
+            listed = f"Its columns are {quoted(list(self.types), 40)}."
+            hint = header.suggest(name, self.types, 0.6) or listed
         else:
-            hint = f"Its columns are {quoted(names, 40)}."
+            hint = header.suggest(name, self.types, 0.8) or "Check that the file has a header."
         raise InputError(f"{flag}: {self.options.file.name} has no column {name!r}. {hint}")
 
     def select(self, expressions: list[str]) -> str:
+        # Escaped, so that a path is no pattern.
+        files = value_sql([glob.escape(str(file)) for file in self.table.files()])
+        scan = f"read_parquet({files}, union_by_name = true, hive_partitioning = false)"
+        names = ", ".join(map(name_sql, self.table.names))
         where = " and ".join(f"({condition})" for condition in self.conditions) or "true"
-        return f"select {', '.join(expressions)} from {self.table} where {where}"
+        return f"select {', '.join(expressions)} from {scan} as log({names}) where {where}"
+
+    def count(self) -> int:
+        return int(self.rows(self.select(["count(*)"]))[0][0])
 
     def ordered(self, expressions: list[str]) -> str:
         """As `select`, in time order, with the results named c0, c1 and so on."""
@@ -155,15 +146,11 @@ class Source:
             duckdb.connect(config={**_CONFIG, "temp_directory": spill}) as connection,
         ):
             connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+            if "iso_seconds" in query:
+                special: Any = "special"  # it may return null
+                connection.create_function("iso_seconds", _iso_seconds, null_handling=special)
             try:
                 yield connection.execute(query)
             except (duckdb.InvalidInputException, duckdb.IOException, duckdb.DataError) as error:
-                raise InputError(self._explain(str(error))) from None
-
-    def _explain(self, message: str) -> str:
-        message = re.sub(r'(?m)^(Original Line:|LINE \d+:|  \w+ = ).*|"[^"\n]*"', "", message)
-        causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, message, re.I))
-        line = re.search(r"\bline:? (\d+)", message, re.I)
-        where = f" near line {line[1]}" if line else ""
-        cause = next(causes, "it is not valid CSV, Parquet or JSON Lines, as its name should say")
-        return f"cannot read {self.options.file.name}{where}: {cause}"
+                causes = (c for sign, c in _CAUSES.items() if re.search(sign, str(error), re.I))
+                raise unreadable(self.options, next(causes, "it is damaged")) from None

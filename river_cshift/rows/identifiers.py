@@ -120,4 +120,4 @@ def _are_serial_numbers(values: np.ndarray, counts: np.ndarray) -> bool:
     recurring = np.sum((counts >= 3 + 10 * by_chance) & (values % 10 != 0)) >= 5
     consecutive = high - low < low / 50
     # Postcodes have up to six digits, and there are fewer of them.
-    return bool(recurring or consecutive) and (width >= 7 or _has_many_codes(counts))
+    return bool((recurring or consecutive) and (width >= 7 or _has_many_codes(counts)))
