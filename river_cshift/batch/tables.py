@@ -49,7 +49,7 @@ def without_decimals(values: Array) -> Array:
 
 
 def _to_pandas(column: Any) -> pd.Series:
-    """A narwhals column. Frames go column by column, because polars' own conversion needs pyarrow."""
+    """A narwhals column in pandas. polars' own conversion would need pyarrow."""
     if column.dtype == nw.Enum:
         return pd.Series(pd.Categorical(column.to_list(), column.cat.get_categories().to_list()))
     if column.dtype == nw.Categorical:
