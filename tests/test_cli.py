@@ -266,7 +266,8 @@ main(sys.argv[1:])
 """
 
 
-def test_a_killed_command_resumes_to_the_same_files(cli, log):
+def test_a_killed_command_resumes_to_the_same_files(cli, log, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # for the copy that it leaves behind
     line = f"{RUN} --max-gap 0.02 --warm-up 1000"
     expected = cli(f"{line} --out out", log)
     shutil.move("out", "whole")

@@ -167,7 +167,7 @@ def _lines(options: Options) -> Any:
 
 def _open(options: Options) -> TextIO:
     compression = COMPRESSIONS.get(options.file.suffix.lower())
-    stream = pa.input_stream(options.file.absolute(), compression=compression)
+    stream = pa.input_stream(options.file, compression=compression)
     return io.TextIOWrapper(stream, _CODECS[options.encoding], newline="")
 
 

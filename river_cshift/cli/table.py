@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import itertools
 import shutil
 import tempfile
@@ -47,7 +48,9 @@ class Table:
             raise InputError(f"{path} {what}")
         if not path.stat().st_size:
             raise InputError(f"{path} is empty")
-        self.options, self._path = options, path.absolute()
+        # Another machine must find the file, whatever its working directory.
+        self._path = path.absolute()
+        self.options = dataclasses.replace(options, file=self._path)
         self.categories: set[str] = set()
         self.zones: dict[str, str] = {}
         self.notes: list[str] = []
