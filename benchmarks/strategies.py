@@ -11,7 +11,7 @@ import numpy as np
 from river import active, drift
 
 from river_cshift import ActiveCShiftClassifier, CShiftClassifier, metrics
-from river_cshift.repair.teacher import honours_weights
+from river_cshift.repair.updater import honours_weights
 
 from .baselines import DDLA
 from .harness import cpu_time

@@ -10,8 +10,8 @@ import numpy as np
 from river.active.base import ActiveLearningClassifier
 
 from ._checks import check_number
-from .frames import FrameWrapper
 from .data.values import Row
+from .frames import FrameWrapper
 from .report import Report
 from .settings import Harm, Regions, Repair
 from .wrapper import Memo

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from .frames import FrameWrapper
 from .data.values import Row
+from .frames import FrameWrapper
 from .settings import Harm, Regions, Repair
 from .wrapper import Memo
 

@@ -94,7 +94,9 @@ class CShiftDetector(Monitored, base.Estimator):
         self.published = published
         self.max_waiting = max_waiting
         self.seed = seed
-        self._assemble(Schema(sensitive, pos_val), self._check_settings(), harm or Harm(), published)
+        self._assemble(
+            Schema(sensitive, pos_val), self._check_settings(), harm or Harm(), published
+        )
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -223,7 +225,9 @@ class CShiftDetector(Monitored, base.Estimator):
         if key is not None or (label == NO_LABEL and row is not None):
             buffer.track(position, key, row or {}, group, float(label == NO_LABEL))
 
-    def _record_many(self, batch: Batch[Table], keys: list[int | None] | None, rows: list[Row] | None) -> None:
+    def _record_many(
+        self, batch: Batch[Table], keys: list[int | None] | None, rows: list[Row] | None
+    ) -> None:
         """Record whole runs of rows, up to the end of each chunk and to each id that is known."""
         buffer, done = self._buffer, 0
         while done < len(batch):

@@ -1,7 +1,7 @@
 """The one loop: a batch goes in, and what happened comes out.
 
-    batch → cluster model → evidence by region → alarms
-                                               → rows to label and learn → corrections
+batch → cluster model → evidence by region → alarms
+                                           → rows to label and learn → corrections
 """
 
 from __future__ import annotations
@@ -39,7 +39,9 @@ class HarmSearch(Protocol):
     @property
     def open_alarms(self) -> Sequence[OpenAlarm]: ...
 
-    def start(self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: Shape, row: int) -> None: ...
+    def start(
+        self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: Shape, row: int
+    ) -> None: ...
 
     def update(self, batch: Batch[Encoded], shape: Shape, row: int, last: bool) -> Look: ...
 
@@ -85,10 +87,15 @@ class Engine:
     """
 
     def __init__(
-        self, monitor: HarmSearch, repairer: Repairer | None, chunk_size: int, warm_up: int
+        self,
+        monitor: HarmSearch,
+        repairer: Repairer | None,
+        chunk_size: int,
+        warm_up: int,
+        max_reference: int = MAX_REFERENCE,
     ) -> None:
         self.monitor, self.repairer = monitor, repairer
-        self.chunk_size, self.warm_up = chunk_size, warm_up
+        self.chunk_size, self.warm_up, self.max_reference = chunk_size, warm_up, max_reference
         self.timeline = Timeline(chunk_size, warm_up)
         self.encoder: FeatureEncoder | None = None
         self.gathered: list[Batch[Table]] | None = []
@@ -140,13 +147,20 @@ class Engine:
             survey = self.monitor.survey(findings, since, self.shape[1])
         encoder, monitor = self.encoder if self.started else None, self.monitor
         return Snapshot(
-            monitor.harm, self.row, self.look, self.timeline, encoder, monitor.open_alarms, scene, survey
+            monitor.harm,
+            self.row,
+            self.look,
+            self.timeline,
+            encoder,
+            monitor.open_alarms,
+            scene,
+            survey,
         )
 
     def _gather(self, gathered: list[Batch[Table]], batch: Batch[Table]) -> None:
         if len(batch):
             gathered.append(batch)
-        while sum(map(len, gathered[1:])) >= 2 * MAX_REFERENCE:
+        while sum(map(len, gathered[1:])) >= self.max_reference:
             del gathered[0]
         n, repairer = sum(map(len, gathered)), self.repairer
         early = repairer is not None and repairer.needs_early_rows
@@ -158,7 +172,7 @@ class Engine:
             repairer.update(rows, Look(), None, self.shape, self.row)
             return
         whole = Batch.concat(gathered)
-        whole = whole[whole.position >= whole.position.max() + 1 - MAX_REFERENCE]
+        whole = whole[whole.position >= whole.position.max() + 1 - self.max_reference]
         self.encoder, self._fitted_on = FeatureEncoder(whole[whole.is_new].features), n
         rows = whole.with_features(self.encoder.encode(whole.features))
         if self.row >= self.warm_up:

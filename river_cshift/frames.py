@@ -28,7 +28,9 @@ class FrameWrapper(GovernedWrapper):
             frame, model = frames.as_frame(X), self._learner.model
             if self._takes_frames(frame):
                 raw, batch, rival = self._score_many(frame)
-                served = self._predictor.probabilities_many(model, raw, batch.score, *self._correct(batch, rival))
+                served = self._predictor.probabilities_many(
+                    model, raw, batch.score, *self._correct(batch, rival)
+                )
                 return _like(frame, dict(zip(model.classes, served.T, strict=True))).to_native()
             rows = [self.predict_proba_one(x, **kwargs) for x in frames.read_rows(frame)]
             labels = dict.fromkeys(label for row in rows for label in row)
@@ -45,7 +47,11 @@ class FrameWrapper(GovernedWrapper):
             else:
                 decisions = [self.predict_one(x, **kwargs) for x in frames.read_rows(frame)]
             series = _like(frame, {"decision": decisions}).get_column("decision")
-            return series.to_native().rename(None) if frame.implementation.is_pandas_like() else series.to_native()
+            return (
+                series.to_native().rename(None)
+                if frame.implementation.is_pandas_like()
+                else series.to_native()
+            )
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, **kwargs: Any) -> None:
         """`learn_one` for each row of a frame, with the same results.
@@ -57,7 +63,9 @@ class FrameWrapper(GovernedWrapper):
             frame = frames.as_frame(X)
             check_aligned(X=X, y=y, w=w)
             labels, groups = frames.read_column(y, "y", len(frame)), self._schema.read_groups(frame)
-            weights = frames.read_numbers([w] * len(frame) if np.isscalar(w) else w, "w", len(frame))
+            weights = frames.read_numbers(
+                [w] * len(frame) if np.isscalar(w) else w, "w", len(frame)
+            )
             if not ((weights >= 0) & (weights < math.inf)).all():
                 raise ValueError("w must hold finite numbers, 0 or more")
             self._schema.check(groups.levels, labels.levels)
@@ -65,7 +73,9 @@ class FrameWrapper(GovernedWrapper):
                 self._record_many(frame, groups, labels, weights)
                 return
             rows = frames.read_rows(frame)
-            for (row, value, numeric), label in zip(list(map(self._read, rows)), labels.tolist(), strict=True):
+            for (row, value, numeric), label in zip(
+                list(map(self._read, rows)), labels.tolist(), strict=True
+            ):
                 if not numeric and self.hide_sensitive:
                     self._try_on_a_copy(row, value, label, kwargs)
             self._drift_detected, errors = False, []
@@ -91,7 +101,9 @@ class FrameWrapper(GovernedWrapper):
         model, names = self._learner.model, self._buffer.view.names
         names = names or [name for name in frame.columns if name not in self._schema.names]
         table = frames.read_table(frame, [name for name in names if name in frame.columns])
-        raw, score, decision, rival = self._predictor.predict_many(model, model.of_frame(self._shown(frame)))
+        raw, score, decision, rival = self._predictor.predict_many(
+            model, model.of_frame(self._shown(frame))
+        )
         return raw, Batch.of(table, score=score, decision=decision), rival
 
     def _correct(self, batch: Batch[Table], rival: Array) -> tuple[Array, Array]:
@@ -127,4 +139,6 @@ def _like(frame: Any, columns: dict[Any, Any]) -> Any:
     if frame.implementation.is_pandas_like():
         native = nw.get_native_namespace(frame).DataFrame(columns, index=nw.maybe_get_index(frame))
         return nw.from_native(native)
-    return nw.from_dict({str(name): values for name, values in columns.items()}, backend=frame.implementation)
+    return nw.from_dict(
+        {str(name): values for name, values in columns.items()}, backend=frame.implementation
+    )

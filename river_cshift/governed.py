@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from .data.batch import FAVOURABLE
 from .data.values import Row
-from .report.governance import Explanation, Proposal, describe_proposal
+from .report.governance import Explanation, Proposal
+from .report.proposals import describe_proposal
 from .wrapper import CShiftWrapper
 
 
@@ -29,7 +30,9 @@ class GovernedWrapper(CShiftWrapper):
             if versions.proposed is None:
                 return None
             comparison = repairer.compare(versions.proposed)
-            return describe_proposal(versions.live, versions.proposed, comparison, self._schema, repairer.criterion)
+            return describe_proposal(
+                versions.live, versions.proposed, comparison, self._schema, repairer.criterion
+            )
 
     def approve(self) -> None:
         """Serve the whole `proposal`, as a new version."""
@@ -69,7 +72,9 @@ class GovernedWrapper(CShiftWrapper):
             for correction in policy.corrections if prediction.raw else ():
                 before, state = state, correction(self._encode(prediction.row, value), *state)
                 if state[0] != before[0]:
-                    steps.append((correction.name, float(expit(before[0][0])), float(expit(state[0][0]))))
+                    steps.append(
+                        (correction.name, float(expit(before[0][0])), float(expit(state[0][0])))
+                    )
             favourable = predictor.label(FAVOURABLE)
             return Explanation(
                 version=self.version,

@@ -63,7 +63,11 @@ class Monitored(base.Base):
     ) -> None:
         regions = self.regions or Regions()
         view, threshold = View(regions.features, schema.names), regions.distance_threshold
-        monitor = ChunkMonitor(harm, threshold) if published else Monitor(harm, threshold, self.seed, warm_up)
+        monitor = (
+            ChunkMonitor(harm, threshold)
+            if published
+            else Monitor(harm, threshold, self.seed, warm_up)
+        )
         self._schema, self._engine = schema, Engine(monitor, repairer, self.chunk_size, warm_up)
         step = min(self.chunk_size, look_every)
         self._buffer = Buffer(view, step, warm_up, self.max_waiting, repairer is not None)
@@ -135,7 +139,9 @@ class Monitored(base.Base):
             self._reporter.note_acceptance(self._engine.accept(), self.n_rows)
             self._events.deliver()
 
-    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
         """A fresh copy. A dict among `new_params` changes those settings of that argument."""
         params = dict(new_params or {})
         for name, value in params.items():

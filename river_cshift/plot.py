@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ._checks import check_choice
-from .report.model import Alarm, Region, Report
 from .data.counts import MIN_COMPARED, Array, gap
+from .report.model import Alarm, Region, Report
 
 __all__ = ["harm_map", "timeline", "trade_off"]
 

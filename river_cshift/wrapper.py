@@ -49,7 +49,13 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     _sees_all: bool  # whether every label comes, and not only those asked for
     _memo: Memo | None = None
 
-    def _build(self, classifier: Any, budget: float | None, published: bool, look_every: int = MAX_CHUNK_SIZE) -> None:
+    def _build(
+        self,
+        classifier: Any,
+        budget: float | None,
+        published: bool,
+        look_every: int = MAX_CHUNK_SIZE,
+    ) -> None:
         warm_up = self._check_settings()
         repair, harm, model = self.repair or Repair(), self.harm or Harm(), _as_river(classifier)
         if self.max_gap is not None:
@@ -58,7 +64,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             look_every = min(look_every, _LOOK_UNDER_A_LIMIT)
         if self.threshold is not None:
             check_number("threshold", self.threshold, 0, 1 - 1e-9, open_low=True)
-        schema = Schema(self.sensitive, self.pos_val, binary=not base.unwrap_estimator(model)._multiclass)
+        schema = Schema(
+            self.sensitive, self.pos_val, binary=not base.unwrap_estimator(model)._multiclass
+        )
         fitted, manual = isinstance(model, FittedClassifier), repair.approval == "manual"
         if fitted:
             schema.adopt(model.classes)
@@ -76,7 +84,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             self._repairer = CorrectingRepairer(*parts, self.max_gap, frozen=fitted or manual)
         until = 0 if monitors or fitted else warm_up if manual else math.inf
         follows_need = self._sees_all and not published
-        self._learner = Learner(model, repair, self._repairer, rng, warm_up, until, follows_need, published)
+        self._learner = Learner(
+            model, repair, self._repairer, rng, warm_up, until, follows_need, published
+        )
         self._predictor = Predictor(model, schema.classes, schema.binary, self.threshold)
         self._probes: deque[Prediction] = deque(maxlen=probing.PROBED_ROWS)
         self._probe_at = 0 if isinstance(self._repairer, CorrectingRepairer) else math.inf
@@ -146,7 +156,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             score, rival = policy.apply(self._encode(row, value), *own)
             if score[0] != prediction.model_score:
                 prediction.score, prediction.rival = float(score[0]), int(rival[0])
-                prediction.decision = FAVOURABLE if score[0] >= policy.boundary else prediction.rival
+                prediction.decision = (
+                    FAVOURABLE if score[0] >= policy.boundary else prediction.rival
+                )
         self._memo = memo = dict(x), value, prediction
         return memo
 
@@ -178,7 +190,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             if label == NO_LABEL:
                 return
             # Once decisions are recorded, only a plain prediction just made is a new one.
-            is_new = not buffer.waiting.in_use or (predicted_now and not prediction.recorded and self._sees_all)
+            is_new = not buffer.waiting.in_use or (
+                predicted_now and not prediction.recorded and self._sees_all
+            )
             if (decision := self._pair(key, seen, prediction.row, group, is_new)) is REPEATED:
                 return
         if decision is None:
@@ -192,8 +206,12 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             buffer.add_label(position, label, w)
         if label != NO_LABEL and position < learner.until:
             fair = w * self._repairer.fairness_weight(group, label)
-            example = TrainingExample(prediction.shown, self._predictor.for_model(y), value, w, fair, kwargs)
-            learner.add(example, prediction, position, self._importance(position, weight) if weight else 1.0)
+            example = TrainingExample(
+                prediction.shown, self._predictor.for_model(y), value, w, fair, kwargs
+            )
+            learner.add(
+                example, prediction, position, self._importance(position, weight) if weight else 1.0
+            )
 
     def _pair(self, key: int | None, seen: Row, row: Row, group: int, may_be_new: bool) -> Any:
         """A label's decision as `Waiting.pair` gives it, or None if it brings its own."""
@@ -233,10 +251,22 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             self._settle()
             return prediction, chance > 0
 
-    def _add(self, p: Prediction, seen: Row, group: int, label: int, weight: float, given: float) -> int:
+    def _add(
+        self, p: Prediction, seen: Row, group: int, label: int, weight: float, given: float
+    ) -> int:
         self._probes.append(p)
         version = self._repairer.versions.number
-        record = group, p.decision, p.model_decision, p.model_score, label, weight, given, math.nan, version
+        record = (
+            group,
+            p.decision,
+            p.model_decision,
+            p.model_score,
+            label,
+            weight,
+            given,
+            math.nan,
+            version,
+        )
         return self._buffer.add(seen, record)
 
     def _try_on_a_copy(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
@@ -297,7 +327,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if verdict == NO_HARM and any(isinstance(c.key, int) for c in live.corrections):
             summary += " A local correction is making up for the model in part of the rows."
         if self.max_gap is not None and gap is not None and gap > self.max_gap:
-            notes.append(f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}.")
+            notes.append(
+                f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}."
+            )
         if self._repairer.versions.proposed is not None:
             notes.append("A repair is waiting for approval.")
         return dataclasses.replace(
@@ -306,7 +338,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             notes=(*notes, *report.notes),
             labels=report.labels | {"learned": self.n_learned},
             corrections=tuple(correction.description for correction in live.corrections),
-            settings=report.settings | {"weights": "w" if self._learner.updater.passes_w else "repeat"},
+            settings=report.settings
+            | {"weights": "w" if self._learner.updater.passes_w else "repeat"},
         )
 
 

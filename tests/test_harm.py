@@ -3,16 +3,16 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats as scipy_stats
-
-from river_cshift.harm import stats
-from river_cshift.harm.scan import ANY, best_box
-from river_cshift.harm.score import harm_scores, published_losses
-from river_cshift.harm.shapes import Box
-from river_cshift.repair.weights import row_weights
 from river_cshift.data.chunk import count
 from river_cshift.data.space import MISSING, Space
+from river_cshift.harm.scan import ANY, best_box
+from river_cshift.harm.shapes import Box
+from river_cshift.repair.weights import row_weights
+from scipy import stats as scipy_stats
+
 from river_cshift.data.table import Table
+from river_cshift.harm import stats
+from river_cshift.harm.score import harm_scores, published_losses
 
 
 def counts(rows, size):

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
-from river_cshift.datasets import Loans
 from river_cshift.data.counts import Array
+from river_cshift.datasets import Loans
 
 from ..harness import Bench, Cell, summarise
 

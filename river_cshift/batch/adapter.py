@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from .._checks import check_count
+from ..data.encoder import FeatureEncoder
 from ..data.groups import Groups
-from ..data.space import Space
-from ..data.table import Table
+from ..data.table import MAX_COLUMNS, Table
 from ..data.values import Row, clean, is_missing
 from .inputs import Rows
 from .training import BINARY_ONLY, Trainer
@@ -88,7 +88,7 @@ class SklearnClassifier(base.Classifier):
         self._groups = Groups()
         self._seen: Counter[int] = Counter()
         self._window, self._new = _Examples(), _Examples()
-        self._fitted: tuple[Space, Any] | None = None
+        self._fitted: tuple[FeatureEncoder, Any] | None = None
 
     @property
     def _multiclass(self) -> bool:
@@ -138,8 +138,8 @@ class SklearnClassifier(base.Classifier):
             return {}
         if self._fitted is None:
             return {y: self._seen[i] / self._seen.total() for y, i in self._classes.items()}
-        space, model = self._fitted
-        point = space.points(np.frombuffer(space.pack(row))[None])
+        encoder, model = self._fitted
+        point = encoder.points(encoder.encode_one(row))
         if type(model) is LogisticRegression and len(model.classes_) == 2:
             # scikit-learn's checks on its input cost many times this product.
             second = special.expit(point[0] @ model.coef_[0] + model.intercept_[0])
@@ -181,16 +181,16 @@ class SklearnClassifier(base.Classifier):
         if n_classes >= MAX_CLASSES:
             raise ValueError(f"y has more than {MAX_CLASSES:,} values; it must be a class")
 
-    def _fit(self, window: _Examples) -> tuple[Space, Any] | None:
+    def _fit(self, window: _Examples) -> tuple[FeatureEncoder, Any] | None:
         if len(window) < _MIN_ROWS:
             return None
         rows, labels, groups, weights = zip(*window, strict=True)
         table = Table.from_rows(rows)
-        space = Space(table)
-        if len(set(labels)) < 2 or not space.features:
+        encoder = FeatureEncoder(table, MAX_COLUMNS)
+        if len(set(labels)) < 2 or not encoder.features:
             return None
         numbers = np.array(list(map(Groups().add, groups)))
-        X = space.points(space.encode(table))
-        return space, self._trainer.fit(
+        X = encoder.points(encoder.encode(table))
+        return encoder, self._trainer.fit(
             Rows(X, np.array(labels), numbers, np.array(weights, float))
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.counts import UNKNOWN, Array, count_decisions, count_labels
+from .._columns import as_objects
+from ..data.batch import FAVOURABLE, Batch
+from ..data.counts import UNKNOWN, Array
 from ..data.groups import Groups
+from ..data.table import Table
+
+_MAX_THINNING = 4  # or a few heavy rows would leave too few others to learn from
 
 
 @dataclass(frozen=True)
@@ -38,41 +44,35 @@ class Rows:
         pairs = (self.y, other.y), (self.groups, other.groups), (self.weights, other.weights)
         return Rows(X, *map(np.concatenate, pairs))
 
-    def resampled(self, seed: int) -> Rows:
-        """Rows repeated in proportion to their weights, for a learner that takes no weights."""
-        if np.ptp(self.weights) == 0:
-            return self
+    def draw(self, seed: int, repeat: bool = True) -> Array:
+        """The positions of rows drawn in proportion to their weights, with every class among them.
+
+        Heavy rows are repeated or, without `repeat`, light rows are thinned out instead.
+        """
         noise = np.random.default_rng(seed).random(len(self))
-        repeats = (self.weights / self.weights.mean() + noise).astype(int)
+        expected = self.weights / self.weights.mean()
+        if not repeat:
+            expected = np.minimum(expected / min(expected.max(), _MAX_THINNING), 1)
+        repeats = (expected + noise).astype(int)
         repeats[np.unique(self.y, return_index=True)[1]] += ~np.isin(
             np.unique(self.y), self.y[repeats > 0]
         )
-        rows = self[np.repeat(np.arange(len(self)), repeats)]
+        return np.repeat(np.arange(len(self)), repeats)
+
+    def resampled(self, seed: int, repeat: bool = True) -> Rows:
+        """The rows of a `draw`, of equal weight, for a learner that takes no weights."""
+        if np.ptp(self.weights) == 0:
+            return self
+        rows = self[self.draw(seed, repeat)]
         return Rows(rows.X, rows.y, rows.groups, np.ones(len(rows)))
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """A model's decisions on labelled rows."""
-
-    groups: Array
-    y: Array
-    y_pred: Array
-    pos_val: Any
-    n_groups: int
-
-    def count(self, labels: Array, size: int) -> Array:
-        """Counts of shape (size, groups, cells), for rows in the regions that `labels` gives."""
-        index, length = labels * self.n_groups + self.groups, size * self.n_groups
-        selected, positive = self.y_pred == self.pos_val, self.y == self.pos_val
-        wrong, weight = self.y_pred != self.y, np.ones(len(index))
-        counts = count_decisions(index, length, selected)
-        counts += count_labels(index, length, selected, positive, wrong, weight)
-        return counts.reshape(size, self.n_groups, -1)
-
-    def total(self) -> Array:
-        """Counts of shape (groups, cells)."""
-        return np.asarray(self.count(np.zeros(len(self.y), int), 1)[0])
+def outcomes(groups: Array, y: Array, y_pred: Array, pos_val: Any, classes: Array) -> Batch[Table]:
+    """A model's decisions on labelled rows, as a batch with no features."""
+    others = [label for label in classes.tolist() if label != pos_val]
+    numbers = {label: k + (k > 0) for k, label in enumerate(others)} | {pos_val: FAVOURABLE}
+    label, decision = (list(map(numbers.get, side.tolist())) for side in (y, y_pred))
+    return Batch.of(Table({}, len(y)), group=groups, label=label, decision=decision)
 
 
 def take(X: Any, index: Array) -> Any:
@@ -89,7 +89,7 @@ def number_groups(sensitive_features: Any, n_rows: int, groups: Groups) -> Array
     """Each row's number in `groups`. Several columns stand for their intersections."""
     if sensitive_features is None:
         return np.full(n_rows, UNKNOWN)
-    values = np.asarray(sensitive_features, dtype=object)
+    values = as_objects(sensitive_features)
     if values.ndim not in (1, 2) or len(values) != n_rows:
         got = repr(sensitive_features) if values.ndim == 0 else f"shape {values.shape}"
         raise ValueError(
@@ -100,10 +100,18 @@ def number_groups(sensitive_features: Any, n_rows: int, groups: Groups) -> Array
     return np.fromiter(map(groups.add, keys), int, n_rows)
 
 
-def favourable(pos_val: Any, classes: Array) -> Any:
-    """The favourable label: `pos_val`, or else the last of the sorted `classes`."""
-    if pos_val is None:
-        return classes[-1]
-    if pos_val not in classes.tolist():
-        raise ValueError(f"pos_val={pos_val!r} is not among the labels {classes.tolist()}")
-    return pos_val
+def favourable(pos_val: Any, classes: Array, needed: bool) -> Any:
+    """The favourable label among the sorted `classes`, or None if it is unknown and not `needed`.
+
+    Without `pos_val` it is True or 1 against False, 0 or -1, or the highest of several grades.
+    """
+    labels = classes.tolist()
+    if pos_val is not None:
+        if pos_val not in labels:
+            raise ValueError(f"pos_val={pos_val!r} is not among the labels {labels}")
+        return labels[labels.index(pos_val)]
+    if labels in ([0, 1], [-1, 1]) or (len(labels) > 2 and isinstance(labels[-1], numbers.Real)):
+        return labels[-1]
+    if needed:
+        raise ValueError(f"which of the labels {labels[:10]} is favourable? Name it with pos_val")
+    return None

@@ -14,8 +14,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
 from .._checks import check_choice
-from ..repair.weights import row_weights
 from ..data.counts import CRITERIA, UNKNOWN
+from ..repair.reweighing import row_weights
 from .inputs import Rows
 from .learners import can_fine_tune, learn
 from .reductions import Mixture, constrained
@@ -101,8 +101,8 @@ class Trainer:
         if self.adjustment is None or len(np.setdiff1d(rows.groups, UNKNOWN)) < 2:
             return learn(model, rows, self.seed, onward)
         if self.adjustment == "reductions":
-            rows = rows.resampled(self.seed)
-            if len(np.unique(rows.groups[constrained(rows.groups)])) > 1:
+            drawn = rows.groups[rows.draw(self.seed)]
+            if len(np.unique(drawn[constrained(drawn)])) > 1:
                 return Mixture(self.criterion, self.pos_val, self.seed).fit(model, rows, onward)
         if self.adjustment == "adversarial":
             from .adversarial import debias

@@ -10,6 +10,7 @@ import pandas as pd
 from river import base, compose, linear_model, metrics, preprocessing, tree
 
 from .. import ActiveCShiftClassifier, CShiftClassifier, CShiftDetector
+from ..data.values import Row
 from ..evaluate import Result, progressive_val_score
 from ..metrics import (
     DemographicParityDifference,
@@ -17,7 +18,6 @@ from ..metrics import (
     EqualOpportunityDifference,
 )
 from ..report.model import Report
-from ..data.values import Row
 from .exits import InputError
 from .log import Log
 from .options import Criterion, Model, RunOptions

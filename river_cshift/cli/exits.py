@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from ..report.model import NOT_ENOUGH_DATA, Report
+if TYPE_CHECKING:
+    from ..report.model import Report
 
 NO_HARM_FOUND, HARM_FOUND, BAD_INPUT, CRASH = range(4)
 
@@ -25,6 +27,8 @@ def blame_input() -> Iterator[None]:
 
 def exit_code(reports: Iterable[Report]) -> int:
     """Any alarm is harm, even one that has cleared; and only what was judged can pass."""
+    from ..report.model import NOT_ENOUGH_DATA  # late, so that `main` catches a failure to import
+
     reports = list(reports)
     if any(report.n_alarms for report in reports):
         return HARM_FOUND
@@ -38,19 +42,12 @@ def _over_a_limit(report: Report) -> bool:
     # Imported late, so that `--help` is quick.
     import numpy as np
 
-    from ..harm.limit import Limit
-    from ..report.rates import MIN_COMPARED
-    from ..data.counts import CRITERIA
+    from ..data.counts import CRITERIA, MIN_COMPARED
+    from ..harm.measures import Limit
 
     limit = Limit(report.limits.get("max_gap"), report.limits.get("min_ratio"))
     for name in CRITERIA[report.criterion]:
         known = [group.rates[name].after for group in report.groups if group.group is not None]
-        rates = np.array([[rate.value for rate in known if rate.n >= MIN_COMPARED]])
-        if rates.size and limit.over(rates, rates).any():
+        if limit.is_broken(np.array([rate.value for rate in known if rate.n >= MIN_COMPARED])):
             return True
     return False
-
-
-def printable(text: str) -> str:
-    """Text from the data must not be able to move the cursor or start a line of its own."""
-    return "".join(c if c.isprintable() else " " for c in text)

@@ -48,7 +48,11 @@ class ClusterModel:
     """
 
     def __init__(
-        self, encoder: FeatureEncoder, reference: Encoded, distance_threshold: float | None, row: int
+        self,
+        encoder: FeatureEncoder,
+        reference: Encoded,
+        distance_threshold: float | None,
+        row: int,
     ) -> None:
         self.encoder = encoder
         sample = reference[:: -(-len(reference) // _SAMPLE)]

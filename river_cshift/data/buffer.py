@@ -104,7 +104,15 @@ class Buffer:
         self.due = self.n_rows >= self.closes_at
         return batch.position
 
-    def track(self, position: int, key: int | None, row: Row, group: int, weight: float, labelled: bool = True) -> None:
+    def track(
+        self,
+        position: int,
+        key: int | None,
+        row: Row,
+        group: int,
+        weight: float,
+        labelled: bool = True,
+    ) -> None:
         """Remember a decision under its id's `key`, and let it wait if its label has a `weight`."""
         if key is not None:
             self.n_reused += key in self.waiting.ids

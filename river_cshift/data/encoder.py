@@ -61,7 +61,9 @@ class FeatureEncoder:
         self.left_out = {name: why for name, why in described.items() if isinstance(why, str)}
         found = [feature for feature in described.values() if isinstance(feature, Feature)]
         if len(found) > max_features:
-            found.sort(key=lambda f: (-as_coded(table.columns[f.name]).counts().sum(), repr(f.name)))
+            found.sort(
+                key=lambda f: (-as_coded(table.columns[f.name]).counts().sum(), repr(f.name))
+            )
             self.left_out |= {f.name: "past the limit on features" for f in found[max_features:]}
         self.adopt(found[:max_features])
         bins = self.encode(table).bins

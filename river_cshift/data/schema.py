@@ -107,7 +107,9 @@ class Schema:
             return [f"no row has had a value for the sensitive attribute {self.groups.attribute!r}"]
         if self.names and len(labels) > 1 and FAVOURABLE not in labels:
             known = ", ".join(map(repr, list(labels.values())[:5]))
-            return [f"the favourable label (pos_val) {self.classes.favourable!r} is none of {known}"]
+            return [
+                f"the favourable label (pos_val) {self.classes.favourable!r} is none of {known}"
+            ]
         return []
 
     def number(self, group: Any, y: Any, y_pred: Any) -> tuple[int, int, int]:

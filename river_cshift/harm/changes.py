@@ -88,7 +88,11 @@ def _onset(inside: Array, log_ratios: Array, hazard: Array) -> tuple[int, int, f
     before = np.r_[0, index[:-1] + 1]  # the change can begin anywhere between two rows inside
     chance = np.add.reduceat(hazard[: index[-1] + 1], before)
     best, earliest = evidence.argmax(), (evidence > -_CREDIBLE).argmax()
-    return int(before[best] + index[best]) // 2, int(before[earliest]), math.log(chance @ np.exp(evidence))
+    return (
+        int(before[best] + index[best]) // 2,
+        int(before[earliest]),
+        math.log(chance @ np.exp(evidence)),
+    )
 
 
 class Change:

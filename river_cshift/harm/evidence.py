@@ -147,11 +147,16 @@ class Evidence:
         evidence that it has `grown` stands in.
         """
         slopes, informations = [], []
-        sides = (self.reference, self.reference_expected), (self.window.last(n), self.window.extra(n)[0])
+        sides = (
+            (self.reference, self.reference_expected),
+            (self.window.last(n), self.window.extra(n)[0]),
+        )
         for rows, expected in sides:
             inside = contains(region, rows.features)
             rows, expected = rows[inside], expected[inside]
-            direction = logit(self.signal.alternatives(expected, rows)[:, alternative]) - logit(expected)
+            direction = logit(self.signal.alternatives(expected, rows)[:, alternative]) - logit(
+                expected
+            )
             informations.append(direction**2 @ (expected * (1 - expected)) + 1e-9)
             slopes.append(direction @ (self.signal.outcome(rows) - expected) / informations[-1])
         z = max(slopes[1] - slopes[0], 0) / math.sqrt(1 / informations[0] + 1 / informations[1])
@@ -260,5 +265,7 @@ def _shiryaev_roberts(
     for k in range(len(log_odds)):
         began[k] = start if log_odds[k] < log_hazard else began[k]
         # A tangent to log(1 + exp(-x)) lies below it, and takes no logarithm.
-        extra = max(np.float32(0.693) - abs(log_odds[k] - log_hazard) / np.float32(2), np.float32(0))
+        extra = max(
+            np.float32(0.693) - abs(log_odds[k] - log_hazard) / np.float32(2), np.float32(0)
+        )
         log_odds[k] = max(log_odds[k], log_hazard) + extra + sums[k]

@@ -160,7 +160,9 @@ class Monitor:
             self.errors = Evidence(signal, self.families, rows, self.rng)
             fresh.append(self.errors)
         if not any(evidence.changes for evidence in self.gaps):
-            self.gaps = [Evidence(s, self.families, rows, self.rng) for s in self._gap_signals(rows)]
+            self.gaps = [
+                Evidence(s, self.families, rows, self.rng) for s in self._gap_signals(rows)
+            ]
             fresh += self.gaps
         later = self.history.last()
         later = later[later.position >= self.reference.end]
@@ -173,7 +175,9 @@ class Monitor:
             sizes = np.bincount(rows.group[rows.counts_towards(rate)], minlength=2)[1:]
             largest = np.argsort(-sizes, kind="stable")
             largest = largest[sizes[largest] >= MIN_COMPARED][:-1]  # the last is the others' mirror
-            signals += [GapSignal(self.encoder, rows, rate, g + 1) for g in largest[:_GAP_GROUPS].tolist()]
+            signals += [
+                GapSignal(self.encoder, rows, rate, g + 1) for g in largest[:_GAP_GROUPS].tolist()
+            ]
         return signals
 
     def _feed(self, batch: Batch[Encoded], evidence: list[Evidence]) -> None:
@@ -206,7 +210,10 @@ class Monitor:
                 quiet = self.overall.swing(evidence.signal.measure) > 0
                 look.warning |= nats >= _DEPARTURE - _WARNING and not quiet
             for change in evidence.changes:
-                if not change.reported and self.row >= change.checked_at + _RECHECK * change.confirmed:
+                if (
+                    not change.reported
+                    and self.row >= change.checked_at + _RECHECK * change.confirmed
+                ):
                     findings += self._harm_of(evidence, change)
         return findings
 

@@ -152,7 +152,9 @@ def _widening(measure: Measure, pasts: Array, windows: Array, swing: Array) -> A
     before = np.where(is_new, np.sign(after) * (widest + _MIN_WIDENING), before)
     z = (np.sign(after) * (after - before) - swing) / np.sqrt(spread)
     wider = np.abs(after) > np.abs(before[0]) + _MIN_WIDENING
-    nats = normal_tail(z) * (wider & (np.minimum(n, np.minimum(rest_m, rest_n)) >= MIN_COMPARED / 3))
+    nats = normal_tail(z) * (
+        wider & (np.minimum(n, np.minimum(rest_m, rest_n)) >= MIN_COMPARED / 3)
+    )
     for at in map(tuple, np.argwhere(is_new & (nats > 1))):
         now, all_now = n[at[1:]], n[at[1:]] + rest_n[at[1:]]
         nats[at] = min(nats[at], fisher(now, all_now, m[at], m[at] + rest_m[at]))
@@ -165,5 +167,9 @@ def _blocks(reference: Batch[Encoded], n_classes: int, n_groups: int) -> Array:
     # A young model's first mistakes are no rhythm.
     order = np.argsort(reference.position, kind="stable")[len(reference) // 5 :]
     parts = np.array_split(order, min(len(order) // _BLOCK + 1, 40))
-    sums = np.cumsum([0 * tally(reference[:0], n_classes, n_groups)] + [tally(reference[p], n_classes, n_groups) for p in parts], axis=0)
+    sums = np.cumsum(
+        [0 * tally(reference[:0], n_classes, n_groups)]
+        + [tally(reference[p], n_classes, n_groups) for p in parts],
+        axis=0,
+    )
     return np.concatenate([sums[k:] - sums[:-k] for k in (1, 2, 4)])

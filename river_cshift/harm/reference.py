@@ -45,7 +45,10 @@ class Reference:
 
     def can_borrow(self, later: Batch[Encoded]) -> bool:
         """Whether it lacks labels, and `later` rows have enough."""
-        return not self.has_labels and self._n_own + self.untouched(later).labelled.sum() >= self._needed
+        return (
+            not self.has_labels
+            and self._n_own + self.untouched(later).labelled.sum() >= self._needed
+        )
 
     def settle(self, later: Batch[Encoded]) -> None:
         """Take in the late labels and, if they are too few, the first of `later` rows."""

@@ -51,7 +51,11 @@ class Checkpoint:
     def details(self) -> tuple[dict[str, Any], ...]:
         """An event's evidence, before and after."""
         evidence = {"since_row": self.row, "labels": len(self.gains), "z": round(self.z, 2)}
-        return evidence, {"accuracy": self._old / self._total}, {"accuracy": self._new / self._total}
+        return (
+            evidence,
+            {"accuracy": self._old / self._total},
+            {"accuracy": self._new / self._total},
+        )
 
 
 def _brier(probabilities: dict[Any, float], y: Any) -> float:

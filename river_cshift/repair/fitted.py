@@ -41,7 +41,9 @@ class FittedClassifier(base.Classifier):
         pass
 
     def predict_proba_one(self, x: Row, **kwargs: Any) -> dict[Any, float]:
-        return dict(zip(self.classes, self.probabilities(self.of_rows([x]))[0].tolist(), strict=True))
+        return dict(
+            zip(self.classes, self.probabilities(self.of_rows([x]))[0].tolist(), strict=True)
+        )
 
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
         return self.decisions(self.of_rows([x]))[0]

@@ -67,7 +67,9 @@ class Learner:
         if position >= self.until:
             return
         if self.growth is not None and self.growth.growing:
-            ended = self.growth.add(self.model, example, prediction.raw, prediction.kwargs, self.repairer.lead)
+            ended = self.growth.add(
+                self.model, example, prediction.raw, prediction.kwargs, self.repairer.lead
+            )
             self.has_grown |= ended and position >= 2 * self.warm_up - 1
         elif at_once is not None:
             self._learn(example, prediction, at_once, guarded=True)
@@ -106,7 +108,9 @@ class Learner:
             self.repairer.versions.record("repair", message, row, ({"rows": n}, {}, {}), old)
         self.updater.update(chunk_ended)
 
-    def _learn(self, example: TrainingExample, prediction: Prediction, weight: float, guarded: bool) -> None:
+    def _learn(
+        self, example: TrainingExample, prediction: Prediction, weight: float, guarded: bool
+    ) -> None:
         if guarded and self.checkpoint is not None:
             weighted = example._replace(weight=example.weight * weight)
             self.checkpoint.add(weighted, prediction.raw, prediction.kwargs)
@@ -119,10 +123,16 @@ class Learner:
         if checkpoint is not None:
             if checkpoint.is_better_by(_ROLLBACK_TOLERANCE * self.learns_all):
                 old, self.updater.model = self.model, checkpoint.model
-                message = f"what the model learned since row {checkpoint.row:,} did worse, and is undone"
+                message = (
+                    f"what the model learned since row {checkpoint.row:,} did worse, and is undone"
+                )
                 self.repairer.versions.record("rollback", message, row, checkpoint.details(), old)
             elif row - max(checkpoint.row, self._alarm_at) < _TRIAL[0]:
                 return  # the model's own learning may have caused the alarm
-            elif checkpoint.z < 2 and checkpoint.row > self._alarm_at and row - checkpoint.row < _TRIAL[1]:
+            elif (
+                checkpoint.z < 2
+                and checkpoint.row > self._alarm_at
+                and row - checkpoint.row < _TRIAL[1]
+            ):
                 return
         self.checkpoint = Checkpoint(self.model, row)

@@ -55,7 +55,9 @@ class Predictor:
     def for_model(self, y: Any) -> Any:
         return (y == self.classes.favourable) == self.favourable if self.binary else y
 
-    def predict(self, model: Any, row: Row, shown: Row, numeric: bool, kwargs: dict[str, Any]) -> Prediction:
+    def predict(
+        self, model: Any, row: Row, shown: Row, numeric: bool, kwargs: dict[str, Any]
+    ) -> Prediction:
         """What the model itself makes of a row."""
         raw, point = predict(model, shown, kwargs), self.point
         label, score = summarise(raw, self.favourable)
@@ -67,7 +69,9 @@ class Predictor:
         elif point.has_own_rule and (len(raw) > 2 or point.must_ask(score)):
             decision = self._number(model.predict_one(shown, **kwargs))
         elif point.has_own_rule or score:
-            decision = FAVOURABLE if score >= (point.approved if point.has_own_rule else 0) else rival
+            decision = (
+                FAVOURABLE if score >= (point.approved if point.has_own_rule else 0) else rival
+            )
         else:
             decision = self._number(max(raw, key=raw.__getitem__))
         return Prediction(row, shown, numeric, kwargs, raw, score, decision, score, decision, rival)
@@ -92,7 +96,9 @@ class Predictor:
         labels = self.classes.labels
         if number == NO_LABEL:
             return next(iter(labels.values()), None)
-        return labels.get(number, self.classes.favourable if number == FAVOURABLE else not self.favourable)
+        return labels.get(
+            number, self.classes.favourable if number == FAVOURABLE else not self.favourable
+        )
 
     def probabilities(self, prediction: Prediction) -> dict[Any, float]:
         """The served probability of each label."""

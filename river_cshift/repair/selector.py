@@ -28,7 +28,9 @@ _TOP_CHANCE = 12  # times the budget
 _INSIDE = 0.03  # the worth of a label inside a change, where one at its edge has up to 0.25
 
 # For each alternative: 1, a, b, a², ab and b², where a share a turns bad and b good.
-_MOMENTS = np.column_stack([np.ones(len(TRANSITIONS)), TRANSITIONS, TRANSITIONS[:, [0, 0, 1]] * TRANSITIONS[:, [0, 1, 1]]])
+_MOMENTS = np.column_stack(
+    [np.ones(len(TRANSITIONS)), TRANSITIONS, TRANSITIONS[:, [0, 0, 1]] * TRANSITIONS[:, [0, 1, 1]]]
+)
 
 
 class Selector:
@@ -111,7 +113,14 @@ def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -
     out = np.ones((len(log_odds), 5))
     for i in range(len(out)):
         p = 1 / (1 + math.exp(-log_odds[i]))
-        changed, a, b, aa, ab, bb = moments[i, 0], moments[i, 1], moments[i, 2], moments[i, 3], moments[i, 4], moments[i, 5]
+        changed, a, b, aa, ab, bb = (
+            moments[i, 0],
+            moments[i, 1],
+            moments[i, 2],
+            moments[i, 3],
+            moments[i, 4],
+            moments[i, 5],
+        )
         # The variance of the forecast among the hypotheses, against that of the label.
         shift = b * (1 - p) - a * p
         variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2

@@ -47,7 +47,9 @@ class Repairer:
 
     needs_early_rows = False
 
-    def __init__(self, repair: Repair, harm: Harm, budget: float, events: Events, rng: random.Random):
+    def __init__(
+        self, repair: Repair, harm: Harm, budget: float, events: Events, rng: random.Random
+    ):
         self.repair, self.criterion = repair, harm.criterion
         self.reweighs = repair.reweigh and harm.criterion == "demographic_parity"
         self.weights, self.selector = RunningWeights(), Selector(budget, rng)
@@ -56,7 +58,14 @@ class Repairer:
         self.boundary, self.readable = 0.0, set[Any]()
         self.recent: Window | None = None
 
-    def start(self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int, n_new: int) -> None:
+    def start(
+        self,
+        encoder: FeatureEncoder,
+        rows: Batch[Encoded],
+        shape: tuple[int, int],
+        row: int,
+        n_new: int,
+    ) -> None:
         """Begin again with a new encoding, from the rows so far, of which the last are new."""
         self.encoder, self.shape, self.recent = encoder, shape, Window(_RECENT, rows)
         self.recent.append(rows)
@@ -67,7 +76,12 @@ class Repairer:
         self.weights.update(labels.group, labels.label, labels.weight, int(batch.is_new.sum()))
 
     def update(
-        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, shape: tuple[int, int], row: int
+        self,
+        batch: Batch[Encoded],
+        look: Look,
+        errors: Evidence | None,
+        shape: tuple[int, int],
+        row: int,
     ) -> None:
         assert self.recent is not None
         self.shape = shape
@@ -82,7 +96,11 @@ class Repairer:
         chances = self.selector.chances(batch.features[labels], batch.score[labels]).tolist()
         for k, chance in zip(labels.tolist(), chances, strict=True):
             if self.selector.pick(lambda: chance):  # noqa: B023
-                weights[k] = self.selector.budget / chance * self.fairness_weight(batch.group[k], batch.label[k])
+                weights[k] = (
+                    self.selector.budget
+                    / chance
+                    * self.fairness_weight(batch.group[k], batch.label[k])
+                )
         return weights
 
     @property
@@ -143,13 +161,22 @@ class CorrectingRepairer(Repairer):
     ) -> None:
         super().__init__(repair, harm, budget, events, rng)
         self.max_gap, self.frozen, self.shifted = max_gap, frozen, False
-        self.optimizer = ThresholdOptimizer(max_gap, harm.criterion) if max_gap or repair.reweigh else None
+        self.optimizer = (
+            ThresholdOptimizer(max_gap, harm.criterion) if max_gap or repair.reweigh else None
+        )
         self.candidate, self.needs_early_rows = Policy(), not self.versions.manual
         self.out_of_reach: dict[int, int] = {}  # changes in hidden features, with their last fit
         self._fits: dict[int, int] = {}
         self._revised_at = self._last_change = 0
 
-    def start(self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int, n_new: int) -> None:
+    def start(
+        self,
+        encoder: FeatureEncoder,
+        rows: Batch[Encoded],
+        shape: tuple[int, int],
+        row: int,
+        n_new: int,
+    ) -> None:
         super().start(encoder, rows, shape, row, n_new)
         self._refit(rows[: len(rows) - n_new], [])
         self._learn(rows[len(rows) - n_new :], [], replay=False)
@@ -159,7 +186,12 @@ class CorrectingRepairer(Repairer):
         self.versions.forget()
 
     def update(
-        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, shape: tuple[int, int], row: int
+        self,
+        batch: Batch[Encoded],
+        look: Look,
+        errors: Evidence | None,
+        shape: tuple[int, int],
+        row: int,
     ) -> None:
         assert self.recent is not None
         self.shape = shape
@@ -192,7 +224,9 @@ class CorrectingRepairer(Repairer):
                 f"the model's decisions; the nearest gap is {self.optimizer.gaps[1]:.3f}."
             )
         if self.out_of_reach:
-            names = ", ".join(repr(n) for n, h in zip(self.encoder.names, self.hidden, strict=True) if h)
+            names = ", ".join(
+                repr(n) for n, h in zip(self.encoder.names, self.hidden, strict=True) if h
+            )
             notes.append(
                 f"A harm lies in features that repair may not use, since the model does not read "
                 f"them ({names}). To allow one, name it in Repair(features=)."
@@ -222,7 +256,9 @@ class CorrectingRepairer(Repairer):
             self.calibrator.learn(labels, weight, int(batch.is_new.sum()), self.boundary)
 
     def _fairness_weights(self, batch: Batch[Encoded]) -> Array:
-        return self.weights.of_many(batch.group, batch.label) if self.reweighs else np.ones(len(batch))
+        return (
+            self.weights.of_many(batch.group, batch.label) if self.reweighs else np.ones(len(batch))
+        )
 
     def _revise(self, changes: list[Change], errors: Evidence | None, row: int) -> None:
         """Bring the candidate up to date, and serve or propose it if it is not what is served."""
@@ -240,7 +276,9 @@ class CorrectingRepairer(Repairer):
             if not (self.reweighs or self.frozen):
                 allowance = max(allowance, _LEAST_ALLOWANCE)
             old: Any = self.candidate.get(ThresholdShift.key)
-            if (self.max_gap or allowance > 0) and (shift := self.optimizer.fit(policy, old, allowance)):
+            if (self.max_gap or allowance > 0) and (
+                shift := self.optimizer.fit(policy, old, allowance)
+            ):
                 policy = policy.then(shift)
         self.candidate, versions = policy, self.versions
         if policy.corrections == versions.live.corrections:
@@ -250,7 +288,9 @@ class CorrectingRepairer(Repairer):
             if versions.proposed is None or versions.proposed.corrections != policy.corrections:
                 offer(policy, row, self.details(policy))
 
-    def _with_local(self, policy: Policy, change: Change, errors: Any, rows: Batch[Encoded]) -> Policy:
+    def _with_local(
+        self, policy: Policy, change: Change, errors: Any, rows: Batch[Encoded]
+    ) -> Policy:
         old = self.candidate.get(change.number)
         if self._fits.get(change.number) == change.fitted_at:
             return policy if old is None else policy.then(old)
@@ -264,7 +304,9 @@ class CorrectingRepairer(Repairer):
             return policy
         return self._with(policy, fit, rows, _WORTH_A_LOCAL_VERSION)
 
-    def _with(self, policy: Policy, fit: Postprocessor, rows: Batch[Encoded], worth: float) -> Policy:
+    def _with(
+        self, policy: Policy, fit: Postprocessor, rows: Batch[Encoded], worth: float
+    ) -> Policy:
         """The policy with a new fit, unless the last one, or none, decides much the same."""
         old = self.candidate.get(fit.key)
         kept, fitted = policy if old is None else policy.then(old), policy.then(fit)

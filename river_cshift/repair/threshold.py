@@ -78,7 +78,9 @@ class ThresholdOptimizer:
             window.append(rows := batch[batch.counts_towards(name)])
             if name in self._arrears:
                 state = self._arrears[name]
-                state = self._arrears[name] = np.pad(state, [(0, 0), (0, n_groups - state.shape[1])])
+                state = self._arrears[name] = np.pad(
+                    state, [(0, 0), (0, n_groups - state.shape[1])]
+                )
                 if self.max_gap and len(rows) and not replay:
                     missed = (rows.decision == FAVOURABLE) - state[1, rows.group]
                     missed -= np.average(missed, weights=_weight(rows, name))
@@ -99,7 +101,9 @@ class ThresholdOptimizer:
         if len(groups) < 2:
             return None
         n = int(np.clip(_PER_GROUP / shares[groups].min(), *_ROWS))
-        if decisions.n_seen < self._fitted_at + min(n / 12 if self.max_gap else n, decisions.n_seen / 4):
+        if decisions.n_seen < self._fitted_at + min(
+            n / 12 if self.max_gap else n, decisions.n_seen / 4
+        ):
             return live
         self._fitted_at = decisions.n_seen
         for group in set(groups.tolist()) - set(self._models):
@@ -121,7 +125,9 @@ class ThresholdOptimizer:
         before = max(view.gap for view in steered)
         if before <= aim * (1 + _SLACK * (live is None and not self.max_gap) / 2):
             live, after = None, before
-        elif live is None or abs((after := max(v.try_out(live) for v in steered)) / aim - 1) > _SLACK:
+        elif (
+            live is None or abs((after := max(v.try_out(live) for v in steered)) / aim - 1) > _SLACK
+        ):
             live, after = self._solve(views, steered, empty, aim, allowance)
         for view in steered:
             view.plan(aim)
@@ -152,7 +158,9 @@ class ThresholdOptimizer:
             for each in views.values():
                 each.move(step)
         changed = np.mean((everyone.margin >= 0) != everyone.unshifted)
-        reason = "hold the fairness limit" if self.max_gap else "keep the gap within the model's own"
+        reason = (
+            "hold the fairness limit" if self.max_gap else "keep the gap within the model's own"
+        )
         text = f"{changed:.1%} of decisions are changed to {reason}."
         shift = ThresholdShift(empty.weights, empty.steps, multipliers, empty.threshold, text)
         return shift if changed else None, max(view.gap for view in steered)
@@ -173,12 +181,16 @@ class _Rows:
         self.rate, self.rows, self.weight = _RATES.index(name), rows, _weight(rows, name)
         self.scores, self.boundary = policy.scores(rows)[0], policy.boundary
         self.p = expit(self.scores)
-        self.chances = _group_chances(shift.weights, shift.steps, rows.features.numbers, rows.features.bins)
+        self.chances = _group_chances(
+            shift.weights, shift.steps, rows.features.numbers, rows.features.bins
+        )
         self.margin = self.p - shift.threshold
         self.unshifted, self.stakes = self.margin >= 0, 2 * np.abs(self.margin)
         self.state = np.zeros((2, groups.max() + 1)) if arrears is None else arrears
         size = self.state.shape[1]
-        self.compared = np.flatnonzero(np.bincount(rows.group, minlength=size)[groups] >= MIN_COMPARED)
+        self.compared = np.flatnonzero(
+            np.bincount(rows.group, minlength=size)[groups] >= MIN_COMPARED
+        )
         self.groups = groups[self.compared]
         self.mass = np.bincount(rows.group, self.weight, size)[self.groups]
         coming = self.mass * _PAYBACK

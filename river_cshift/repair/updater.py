@@ -45,7 +45,9 @@ class ModelUpdater:
         )
         self.in_batches = hasattr(model, "learn_rows")
         self.queue: deque[TrainingExample] = deque()
-        self.memory: deque[TrainingExample] = deque(maxlen=repair.memory * (repair.strategy == "retrain"))
+        self.memory: deque[TrainingExample] = deque(
+            maxlen=repair.memory * (repair.strategy == "retrain")
+        )
         self.n_learned = 0
         self._tried: set[tuple[Any, type]] = set()
         self._failures = self._repeats = 0

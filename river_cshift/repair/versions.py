@@ -81,7 +81,12 @@ class Versions:
         self.live, self.proposed = policy, None
 
     def record(
-        self, kind: str, message: str, row: int, details: tuple[dict[str, Any], ...], model: Any = None
+        self,
+        kind: str,
+        message: str,
+        row: int,
+        details: tuple[dict[str, Any], ...],
+        model: Any = None,
     ) -> None:
         """Start a version. `model` is the wrapped model, if this version replaces it."""
         self._earlier.append((self.number, self.live, model))
@@ -89,7 +94,9 @@ class Versions:
 
     def reject(self, row: int, details: tuple[dict[str, Any], ...]) -> None:
         assert self.proposed is not None
-        self.events.add(row, "rejection", f"rejected: {describe(self.live, self.proposed)[1]}", *details)
+        self.events.add(
+            row, "rejection", f"rejected: {describe(self.live, self.proposed)[1]}", *details
+        )
         self.proposed, self.held = None, True
 
     @property
@@ -111,7 +118,9 @@ class Versions:
         """Drop the earlier versions, which read rows of another encoding."""
         self._earlier.clear()
 
-    def _announce(self, kind: str, message: str, row: int, details: tuple[dict[str, Any], ...]) -> None:
+    def _announce(
+        self, kind: str, message: str, row: int, details: tuple[dict[str, Any], ...]
+    ) -> None:
         self.number += 1
         evidence = {"version": self.number, **details[0]}
         self.events.add(row, kind, f"version {self.number}: {message}", evidence, *details[1:])

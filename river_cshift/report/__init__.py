@@ -4,5 +4,16 @@ from .governance import Explanation, Proposal
 from .model import Alarm, Change, Cluster, Drift, Estimate, GroupRates, Region, Report, Shift, Step
 
 __all__ = [
-    "Alarm", "Change", "Cluster", "Drift", "Estimate", "Explanation", "GroupRates", "Proposal", "Region", "Report", "Shift", "Step",
+    "Alarm",
+    "Change",
+    "Cluster",
+    "Drift",
+    "Estimate",
+    "Explanation",
+    "GroupRates",
+    "Proposal",
+    "Region",
+    "Report",
+    "Shift",
+    "Step",
 ]

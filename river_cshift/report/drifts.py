@@ -25,7 +25,9 @@ _BROKEN, _STUCK = 0.2, 0.85  # shares of the rows
 def drifts(scene: Scene) -> tuple[Drift, ...]:
     """The shifts since the reference, by their effect on decisions."""
     past = scene.reference[scene.reference.is_new]
-    now = scene.history[scene.history.is_new & (scene.history.position > past.position.max())][-_ROWS:]
+    now = scene.history[scene.history.is_new & (scene.history.position > past.position.max())][
+        -_ROWS:
+    ]
     if len(now) < _LEAST:
         return ()
     found = [*_inputs(scene, past.features, now.features), *_outputs(past, now)]
@@ -36,16 +38,26 @@ def _inputs(scene: Scene, past: Encoded, now: Encoded) -> Iterator[Drift]:
     """An input bears on the decisions that a model of them would change without it."""
     imitation, features = scene.imitation, scene.clusters.encoder.features
     sample = past[-_ROWS:]
-    score, parts = imitation.log_odds(np.ones((len(sample), 1)), sample)[:, None], imitation.by_feature(sample)
+    score, parts = (
+        imitation.log_odds(np.ones((len(sample), 1)), sample)[:, None],
+        imitation.by_feature(sample),
+    )
     bearing = np.abs(expit(score - parts + parts.mean(axis=0)) - expit(score)).mean(axis=0)
     for j, feature in enumerate(features):
         before, after = past.bins[:, j], now.bins[:, j]
         name, steps = str(feature.name), imitation.steps[j] - imitation.steps[j].min()
         if fault := _fault(feature, _shares(before), _shares(after[-_SUDDEN:])):
             text = f"{name} is {fault[0]} in {fault[1]:.0%} of the latest rows."
-            yield Drift("input", name, text, float(bearing[j] * fault[1]), bool(bearing[j] >= _MATTERS))
+            yield Drift(
+                "input", name, text, float(bearing[j] * fault[1]), bool(bearing[j] >= _MATTERS)
+            )
         elif moved := _moved(steps[before], steps[after], len(features)):
-            yield Drift("input", name, f"{name} has shifted in about {moved:.0%} of the rows.", float(bearing[j] * moved))
+            yield Drift(
+                "input",
+                name,
+                f"{name} has shifted in about {moved:.0%} of the rows.",
+                float(bearing[j] * moved),
+            )
 
 
 def _fault(feature: Feature, before: Array, after: Array) -> tuple[str, float] | None:
@@ -70,7 +82,9 @@ def _outputs(past: Batch[Encoded], now: Batch[Encoded]) -> Iterator[Drift]:
     if min(len(before), len(after)) >= _LEAST:
         deciles = np.quantile(before, np.linspace(0.1, 0.9, 9))
         if moved := _moved(np.searchsorted(deciles, before), np.searchsorted(deciles, after), 1):
-            yield Drift("score", "score", f"The score has shifted in about {moved:.0%} of the rows.", effect)
+            yield Drift(
+                "score", "score", f"The score has shifted in about {moved:.0%} of the rows.", effect
+            )
 
 
 def _moved(before: Array, after: Array, n_tests: int) -> float:

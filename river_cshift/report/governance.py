@@ -6,16 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from ..data.counts import CRITERIA, MIN_COMPARED, MIN_ROWS, Array, known_gap, rate, support
-from ..data.groups import group_name
-from ..data.schema import Schema
-from ..harm.stats import variance
-from ..repair.policy import Policy
-from ..repair.versions import Comparison, describe
-from .model import Change, Estimate, plain
-from .rates import changes, shown
+from .model import Change, plain
 from .text import printable
 
 
@@ -47,13 +38,17 @@ class Proposal:
 
     def __str__(self) -> str:
         lines = [f"Proposed: {self.summary}.", *self.corrections]
-        lines.append(f"On the last {self.rows:,} rows, with {self.labels:,} labels, live → proposed:")
+        lines.append(
+            f"On the last {self.rows:,} rows, with {self.labels:,} labels, live → proposed:"
+        )
         lines += [f"   accuracy: {self.accuracy}", f"   gap: {self.gap}"]
         lines += [
             f"   {name}: {s['to_favourable']:.1%} become favourable, {s['to_unfavourable']:.1%} unfavourable"
             for name, s in self.changed.items()
         ]
-        return "\n".join(textwrap.fill(printable(line), 92, subsequent_indent="   ") for line in lines)
+        return "\n".join(
+            textwrap.fill(printable(line), 92, subsequent_indent="   ") for line in lines
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The proposal as JSON values."""
@@ -86,44 +81,16 @@ class Explanation:
     corrections: tuple[tuple[str, float, float], ...]
 
     def __str__(self) -> str:
-        lines = [f"The model gives {self.favourable!r} a probability of {self.model_score:.3f}, and decides {self.model_decision!r}."]
-        lines += [f"{name[0].upper()}{name[1:]} moves it from {a:.3f} to {b:.3f}." for name, a, b in self.corrections]
+        lines = [
+            f"The model gives {self.favourable!r} a probability of {self.model_score:.3f}, and decides {self.model_decision!r}."
+        ]
+        lines += [
+            f"{name[0].upper()}{name[1:]} moves it from {a:.3f} to {b:.3f}."
+            for name, a, b in self.corrections
+        ]
         if not self.corrections:
             lines.append("No correction applies.")
-        lines.append(f"Version {self.version} decides {self.decision!r}, at a threshold of {self.threshold:.3g}.")
+        lines.append(
+            f"Version {self.version} decides {self.decision!r}, at a threshold of {self.threshold:.3g}."
+        )
         return "\n".join(map(printable, lines))
-
-
-def describe_proposal(
-    live: Policy, proposed: Policy, comparison: Comparison, schema: Schema, criterion: str
-) -> Proposal:
-    sizes, sides = support(comparison.live, "selection"), (comparison.live, comparison.proposed)
-    accuracy = changes(*(shown(counts).sum(axis=0)[None] for counts in sides), "accuracy")[0]
-    return Proposal(
-        summary=describe(live, proposed)[1],
-        corrections=tuple(correction.description for correction in proposed.corrections),
-        rows=int(sizes.sum()),
-        labels=comparison.n_labels,
-        changed={
-            group_name(schema.groups.values[g], schema.names): {
-                "to_favourable": float(comparison.to_favourable[g] / sizes[g]),
-                "to_unfavourable": float(comparison.to_unfavourable[g] / sizes[g]),
-            }
-            for g in np.flatnonzero(sizes >= MIN_ROWS)
-        },
-        accuracy=accuracy,
-        gap=Change(*(_gap(counts, criterion) for counts in sides)),
-    )
-
-
-def _gap(counts: Array, criterion: str) -> Estimate:
-    """The gap, with a normal interval from the two smallest groups that can set it."""
-    gap, spreads, sizes = known_gap(counts, criterion), [], []
-    if gap is None:
-        return Estimate(None, None, None, 0)
-    for name in CRITERIA[criterion]:
-        n = support(counts, name)[1:]
-        spreads.append(np.sort(variance(rate(counts, name)[1:], n)[n >= MIN_COMPARED])[-2:].sum())
-        sizes.append(n.sum())
-    reach = 1.96 * float(np.sqrt(max(spreads)))
-    return Estimate(gap, max(gap - reach, 0.0), min(gap + reach, 1.0), round(min(sizes)))

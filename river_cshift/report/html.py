@@ -14,8 +14,8 @@ from typing import Any
 
 import jinja2
 
-from ..harm.limit import ROUNDING
 from ..data.counts import CRITERIA, MIN_COMPARED, MIN_ROWS
+from ..harm.measures import ROUNDING
 from .model import HARM, Alarm, GroupRates, Report
 from .text import RATE_NAMES
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..events import Event
 from ..data.values import Row
+from ..events import Event
 
 HARM, WARNING, NO_HARM, NOT_ENOUGH_DATA = "harm", "warning", "no harm found", "not enough data"
 

@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..data.counts import CRITERIA, LABELS, MIN_COMPARED, MIN_ROWS, TN, Array, interval, rate, support
+from ..data.counts import (
+    CRITERIA,
+    LABELS,
+    MIN_COMPARED,
+    MIN_ROWS,
+    TN,
+    Array,
+    interval,
+    rate,
+    support,
+)
 from ..data.groups import group_name
 from .model import Change, Estimate, GroupRates
 

@@ -108,7 +108,11 @@ def _centre(encoder: FeatureEncoder, point: Array) -> dict[Any, Any]:
             centre[feature.name] = float(f"{point[j] * feature.scale + feature.mean:.4g}")
         else:
             slots = encoder.one_hot[j]
-            shares = {level: point[slots[b]] for level, b in feature.levels.items() if slots[b] != slots[0]}
+            shares = {
+                level: point[slots[b]]
+                for level, b in feature.levels.items()
+                if slots[b] != slots[0]
+            }
             centre[feature.name] = max(shares, key=shares.__getitem__, default=None)
     return centre
 
@@ -120,10 +124,18 @@ def _rule(area: Area, encoder: FeatureEncoder, sample: Encoded, inside: Array) -
 
 
 def _where(rule: str) -> str:
-    return "" if rule == "all rows" else f" in a cluster that {rule}" if rule == NO_RULE else f" where {rule}"
+    return (
+        ""
+        if rule == "all rows"
+        else f" in a cluster that {rule}"
+        if rule == NO_RULE
+        else f" where {rule}"
+    )
 
 
-def _finding(finding: Finding, rule: str, group: str | None, accuracy: Change, schema: Schema) -> str:
+def _finding(
+    finding: Finding, rule: str, group: str | None, accuracy: Change, schema: Schema
+) -> str:
     """What is wrong, as the rest of a sentence, with the figures that show it."""
     measure, where = finding.measure, _where(rule)
     name, label = RATE_NAMES[measure.rate], schema.classes.labels.get(measure.label)
@@ -139,11 +151,15 @@ def _finding(finding: Finding, rule: str, group: str | None, accuracy: Change, s
         for counts in sides
     )
     if measure.between_groups:
-        figures = "" if was is None or now is None else " from {} to {} points".format(*_apart(was, now))
+        figures = (
+            "" if was is None or now is None else " from {} to {} points".format(*_apart(was, now))
+        )
         return f"the gap in {name} between {group} and the other groups has widened{figures}{where}"
     subject = f"{name} for {group}" if group else name if name == "accuracy" else f"the {name}"
     if name == "accuracy" and group is None:
-        was, now = (None if e.value is None else 1 - e.value for e in (accuracy.before, accuracy.after))
+        was, now = (
+            None if e.value is None else 1 - e.value for e in (accuracy.before, accuracy.after)
+        )
     if was is None or now is None or now <= was:
         return f"{subject} is low{where}"
     return "{} fell from {}% to {}%{}".format(subject, *_apart(1 - was, 1 - now), where)

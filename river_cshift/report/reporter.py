@@ -8,7 +8,18 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..data.counts import LABELS, MIN_COMPARED, MIN_ROWS, Array, gap, known_gap, like_for_like, rate, support, widen
+from ..data.counts import (
+    LABELS,
+    MIN_COMPARED,
+    MIN_ROWS,
+    Array,
+    gap,
+    known_gap,
+    like_for_like,
+    rate,
+    support,
+    widen,
+)
 from ..data.feature import RARE
 from ..data.schema import Schema
 from ..data.times import show_time
@@ -44,17 +55,23 @@ class Reporter:
         for alarm_row, finding in look.joined:
             more = self._regions(snapshot([finding]))[0][:1]
             for k, alarm in enumerate(self.alarms):
-                if alarm.row == alarm_row and more[0].finding not in (r.finding for r in alarm.harmful):
+                if alarm.row == alarm_row and more[0].finding not in (
+                    r.finding for r in alarm.harmful
+                ):
                     harmful, regions = alarm.harmful + more, more + alarm.regions
                     summary = _summary(alarm_row, harmful)
-                    self.alarms[k] = dataclasses.replace(alarm, summary=summary, harmful=harmful, regions=regions)
+                    self.alarms[k] = dataclasses.replace(
+                        alarm, summary=summary, harmful=harmful, regions=regions
+                    )
         if look.alarm:
             self._record_alarm(snapshot(look.raised))
 
     def note_acceptance(self, closed: list[int], row: int) -> None:
         for alarm_row in closed:
             self._close(alarm_row, row)
-        message = f"the present state is accepted as the reference; open alarms closed: {len(closed)}"
+        message = (
+            f"the present state is accepted as the reference; open alarms closed: {len(closed)}"
+        )
         self.events.add(row, "accept", message, {"alarm_rows": closed}, {}, {})
 
     def clusters(self, snapshot: Snapshot) -> tuple[Cluster, ...]:
@@ -62,12 +79,16 @@ class Reporter:
             return ()
         return describe_clusters(snapshot.scene, snapshot.survey, self.view, snapshot.row)
 
-    def report(self, snapshot: Snapshot, ledger: dict[str, int], settings: dict[str, str]) -> Report:
+    def report(
+        self, snapshot: Snapshot, ledger: dict[str, int], settings: dict[str, str]
+    ) -> Report:
         harm, timeline, row, schema = snapshot.harm, snapshot.timeline, snapshot.row, self.schema
         criterion, groups = harm.criterion, schema.groups.values
         alarm = self.alarms[-1] if snapshot.look.alarm else None
         regions, axes = (alarm.regions, alarm.axes) if alarm else self._regions(snapshot)
-        before, after = (widen(c, len(groups)) for c in (timeline.reference, timeline.since_reference))
+        before, after = (
+            widen(c, len(groups)) for c in (timeline.reference, timeline.since_reference)
+        )
         open_rows = {each.row for each in snapshot.open_alarms}
         found = () if snapshot.scene is None else drifts(snapshot.scene)
         facts = Facts(
@@ -102,7 +123,9 @@ class Reporter:
             axes=axes,
             alarms=tuple(self.alarms),
             n_alarms=self.events.counts["alarm"],
-            accuracy=changes(*(shown(c).sum(axis=0)[None] for c in (comparable, after)), "accuracy")[0],
+            accuracy=changes(
+                *(shown(c).sum(axis=0)[None] for c in (comparable, after)), "accuracy"
+            )[0],
             gap=(known_gap(before, criterion), known_gap(after, criterion)),
             groups=group_rates(comparable[None], after[None], groups, schema.names, criterion)[0],
             attributes=by_attribute(comparable, after, groups, schema.names, criterion),
@@ -125,8 +148,14 @@ class Reporter:
         for reason, names in left_out.items():
             # The names of rare features are often words from someone's text.
             which = ", ".join(map(repr, names[:_NAMED])) + " and more" * (len(names) > _NAMED)
-            yield f"Left out of regions as {reason}: {len(names):,} columns." if reason == RARE else f"Left out of regions as {reason}: {which}."
-        if lacking := [n for n in self.view.names or () if n not in (*used, *snapshot.encoder.left_out)]:
+            yield (
+                f"Left out of regions as {reason}: {len(names):,} columns."
+                if reason == RARE
+                else f"Left out of regions as {reason}: {which}."
+            )
+        if lacking := [
+            n for n in self.view.names or () if n not in (*used, *snapshot.encoder.left_out)
+        ]:
             yield f"Regions could not use the features {', '.join(map(repr, lacking))}."
         if not used:
             yield "No feature could make regions, so only all rows were checked."
@@ -134,10 +163,17 @@ class Reporter:
     def _regions(self, snapshot: Snapshot) -> tuple[tuple[Region, ...], tuple[str, str]]:
         if snapshot.survey is None or snapshot.encoder is None:
             return (), ("", "")
-        return describe(snapshot.survey, snapshot.encoder, self.view, self.schema, snapshot.harm.criterion)
+        return describe(
+            snapshot.survey, snapshot.encoder, self.view, self.schema, snapshot.harm.criterion
+        )
 
     def _close(self, alarm_row: int, row: int) -> None:
-        self.alarms = [dataclasses.replace(a, cleared_at=row) if a.row == alarm_row and a.cleared_at is None else a for a in self.alarms]
+        self.alarms = [
+            dataclasses.replace(a, cleared_at=row)
+            if a.row == alarm_row and a.cleared_at is None
+            else a
+            for a in self.alarms
+        ]
 
     def _onset(self, snapshot: Snapshot) -> tuple[int, int | str, tuple[Shift, ...]]:
         """An alarm's rows, when its harm began, and the kinds of shift since."""
@@ -149,24 +185,39 @@ class Reporter:
         recent = scene.history[scene.history.position >= since]
         times = recent.time[~np.isnan(recent.time)]
         began = show_time(times.min(), self.schema.zone) if len(times) else since + 1
-        return snapshot.row - since, began, kinds_of_shift(snapshot.encoder, [scene.reference, recent], findings)
+        return (
+            snapshot.row - since,
+            began,
+            kinds_of_shift(snapshot.encoder, [scene.reference, recent], findings),
+        )
 
     def _record_alarm(self, snapshot: Snapshot) -> None:
         row, (regions, axes) = snapshot.row, self._regions(snapshot)
         harmful = tuple(region for region in regions if region.harm)
         n_rows, since, shifts = self._onset(snapshot)
-        self.alarms.append(Alarm(row, n_rows, _summary(row, harmful), harmful, regions, axes, shifts, since=since))
+        self.alarms.append(
+            Alarm(row, n_rows, _summary(row, harmful), harmful, regions, axes, shifts, since=since)
+        )
         open_rows = {each.row for each in snapshot.open_alarms}
-        self.alarms[1 : 1 - _KEPT_ALARMS] = [a for a in self.alarms[1 : 1 - _KEPT_ALARMS] if a.row in open_rows]
+        self.alarms[1 : 1 - _KEPT_ALARMS] = [
+            a for a in self.alarms[1 : 1 - _KEPT_ALARMS] if a.row in open_rows
+        ]
         worst = harmful[0]
         rates = {"accuracy": worst.accuracy} | {
-            f"{name}[{group.name}]": change for group in worst.groups for name, change in group.rates.items()
+            f"{name}[{group.name}]": change
+            for group in worst.groups
+            for name, change in group.rates.items()
         }
         self.events.add(
             row,
             "alarm",
             str(worst.finding),
-            {"rows": n_rows, "since": since, "regions": plain(harmful[:5]), "shifts": plain(shifts)},
+            {
+                "rows": n_rows,
+                "since": since,
+                "regions": plain(harmful[:5]),
+                "shifts": plain(shifts),
+            },
             {name: change.before.value for name, change in rates.items()},
             {name: change.after.value for name, change in rates.items()},
         )
@@ -184,7 +235,9 @@ def _steps(snapshot: Snapshot, before: Array, after: Array) -> tuple[Step, ...]:
     timeline, row = snapshot.timeline, snapshot.row
     steps = widen(timeline.steps[: -(-row // timeline.stride)].copy(), len(after))
     ends = np.minimum((np.arange(len(steps)) + 1) * timeline.stride, row)
-    totals = shown(steps, np.where((ends <= timeline.warm_up)[:, None, None], before, after)).sum(axis=1)
+    totals = shown(steps, np.where((ends <= timeline.warm_up)[:, None, None], before, after)).sum(
+        axis=1
+    )
     accuracy = np.where(support(totals, "accuracy") >= MIN_ROWS, rate(totals, "accuracy"), np.nan)
     gaps = gap(steps, snapshot.harm.criterion, MIN_COMPARED)
     labels = totals[:, LABELS].astype(int).tolist()

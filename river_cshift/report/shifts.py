@@ -19,15 +19,22 @@ LEVEL = 0.002  # of each kind's test; they describe a change and raise no alarm
 Pair = list[Batch[Encoded]]  # rows of the reference, and rows since
 
 
-def kinds_of_shift(encoder: FeatureEncoder, pair: Pair, findings: list[Finding]) -> tuple[Shift, ...]:
+def kinds_of_shift(
+    encoder: FeatureEncoder, pair: Pair, findings: list[Finding]
+) -> tuple[Shift, ...]:
     decided, labelled = [rows[rows.is_new] for rows in pair], [rows[rows.labelled] for rows in pair]
     steps, shifts = Logistic(encoder, (), 0).steps, []
 
     def harmed(rows: Batch[Encoded]) -> Array:
         return np.any([finding.inside(rows.features) for finding in findings], axis=0)
 
-    coarse = [[own[rows.features.bins[:, j]] - own.min() for rows in decided] for j, own in enumerate(steps)]
-    moved = sorted((chi_square(*bins), str(name)) for name, bins in zip(encoder.names, coarse, strict=True))
+    coarse = [
+        [own[rows.features.bins[:, j]] - own.min() for rows in decided]
+        for j, own in enumerate(steps)
+    ]
+    moved = sorted(
+        (chi_square(*bins), str(name)) for name, bins in zip(encoder.names, coarse, strict=True)
+    )
     if names := [name for p, name in moved if p * len(moved) < LEVEL]:
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         shifts.append(Shift("covariate", f"the mix of {', '.join(names[:3])}{more} has changed."))
@@ -54,11 +61,15 @@ def kinds_of_shift(encoder: FeatureEncoder, pair: Pair, findings: list[Finding])
     return tuple(shifts)
 
 
-def _concept(encoder: FeatureEncoder, labelled: Pair, positive: list[Array], inside: list[Array]) -> float:
+def _concept(
+    encoder: FeatureEncoder, labelled: Pair, positive: list[Array], inside: list[Array]
+) -> float:
     """Whether outcomes stray from what the features led one to expect, anywhere or `inside`."""
     model, ones = Logistic(encoder, (2.0,), 0.5), [np.ones((len(rows), 1)) for rows in labelled]
     model.learn(ones[0], labelled[0].features, positive[0])
-    chance = [special.expit(model.log_odds(o, r.features)) for o, r in zip(ones, labelled, strict=True)]
+    chance = [
+        special.expit(model.log_odds(o, r.features)) for o, r in zip(ones, labelled, strict=True)
+    ]
     excess = [p - c for p, c in zip(positive, chance, strict=True)]
     against = [e * (c - 0.5) for e, c in zip(excess, chance, strict=True)]
     weights = [r.weight for r in labelled], [1.0 * i for i in inside]

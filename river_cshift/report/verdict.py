@@ -7,7 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.counts import CRITERIA, FN, LABELS, MIN_COMPARED, REFUSED, TN, Array, known_gap, rate, support
+from ..data.counts import (
+    CRITERIA,
+    FN,
+    LABELS,
+    MIN_COMPARED,
+    REFUSED,
+    TN,
+    Array,
+    known_gap,
+    rate,
+    support,
+)
 from ..harm.measures import Limit
 from ..settings import Harm
 from .model import HARM, NO_HARM, NOT_ENOUGH_DATA, WARNING, Alarm, Drift
@@ -57,7 +68,9 @@ def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
     if facts.open:
         summary = " ".join(alarm.summary for alarm in facts.open[::-1])
         if facts.open[-1].row != facts.rows:
-            summary += " It has not cleared since." if len(facts.open) == 1 else " None has cleared."
+            summary += (
+                " It has not cleared since." if len(facts.open) == 1 else " None has cleared."
+            )
         unchecked = [f"Not checked: {blind}."] if blind else []
         return HARM, summary, (*notes, *unchecked, *_unwatched(facts), *_faults(facts))
     if tested < _MIN_TESTED:
@@ -75,7 +88,9 @@ def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
 def is_over_the_limit(counts: Array, harm: Harm) -> bool:
     """Whether the groups' rates break a limit, however few rows show it."""
     limit, names = Limit(harm.max_gap, harm.min_ratio), CRITERIA[harm.criterion]
-    return any(limit.is_broken(rate(counts, n)[1:][support(counts, n)[1:] >= MIN_COMPARED]) for n in names)
+    return any(
+        limit.is_broken(rate(counts, n)[1:][support(counts, n)[1:] >= MIN_COMPARED]) for n in names
+    )
 
 
 def _warnings(facts: Facts) -> Iterator[str]:
@@ -109,7 +124,10 @@ def _blind_spot(facts: Facts) -> str | None:
             return "only selected rows have labels, so error rates cannot be compared"
     if known_gap(facts.after, criterion) is None:
         return f"fairness needs {needed}"
-    if facts.recent_rows >= RECENT / 2 and np.count_nonzero(support(facts.recent, "selection")[1:]) < 2:
+    if (
+        facts.recent_rows >= RECENT / 2
+        and np.count_nonzero(support(facts.recent, "selection")[1:]) < 2
+    ):
         return f"the last {facts.recent_rows:,} rows hold no decisions on two known groups"
     return None
 

@@ -170,7 +170,9 @@ def _draw(encoder: FeatureEncoder, sample: Encoded, rng: np.random.Generator) ->
         middles[~numeric] = rng.random((np.count_nonzero(~numeric), N_BINS))
         start = (1 - keep) * np.clip(rng.uniform(-1, 2, (n, 1)), 0, 1)
         allowed = (middles >= start - 1e-6) & (middles <= start + keep + 1e-6)
-        allowed &= np.where(numeric[:, None], np.arange(N_BINS) < encoder.n_ranges[j, None], shares > 0)
+        allowed &= np.where(
+            numeric[:, None], np.arange(N_BINS) < encoder.n_ranges[j, None], shares > 0
+        )
         boxes.features[size > slot, slot] = j[size > slot]
         boxes.allowed[size > slot, slot] = allowed[size > slot]
     signature = rng.integers(2**10, size=(len(sample), 3)).astype(np.float32)
@@ -183,7 +185,9 @@ def _draw(encoder: FeatureEncoder, sample: Encoded, rng: np.random.Generator) ->
 
 def _level_odds(encoder: FeatureEncoder) -> Array:
     """Each feature's prior log-odds that a level is in a set: sets have about two levels."""
-    return -np.log([max(len(f.levels) / 2 - 1, 2 if f.cuts is None else 10) for f in encoder.features])
+    return -np.log(
+        [max(len(f.levels) / 2 - 1, 2 if f.cuts is None else 10) for f in encoder.features]
+    )
 
 
 def _condition(feature: Feature, allowed: Array) -> tuple[str, str]:

@@ -132,7 +132,9 @@ class BallFamily:
 
     def _follow(self, recent: Encoded) -> None:
         clusters, n = self.clusters, self.clusters.encoder.n_numbers
-        centroids = Centroids(clusters.centres[:, :n], clusters.encoder.one_hot[:n], clusters.ids > 0)
+        centroids = Centroids(
+            clusters.centres[:, :n], clusters.encoder.one_hot[:n], clusters.ids > 0
+        )
         ordered = np.sort(centroids.squared_distances(recent[-500:]), axis=0)
         radii = np.nan_to_num(ordered[(_BALL_SHARES * len(ordered)).astype(int)], posinf=-1)
         centre = np.arange(MAX_CLUSTERS).repeat(len(_BALL_SHARES))
