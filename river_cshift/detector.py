@@ -243,7 +243,7 @@ class CShiftDetector(Monitored, base.Estimator):
             else:
                 n, one = 1, batch[done : done + 1]
                 seen = buffer.see(rows[done], None) if rows else one.features.rows()[0]
-                record = [column[0].item() for column in one.columns[1:-1]]
+                record = [column[0].item() for column in one.columns[1:-2]]
                 self._record(None, seen, keys[done] if keys else None, record)
             done += n
             if buffer.due:

@@ -26,6 +26,7 @@ COLUMNS: dict[str, tuple[type, float]] = {
     "training_weight": (np.float64, 1),
     "time": (np.float64, np.nan),
     "version": (np.int32, 0),
+    "delay": (np.int64, 0),
     "is_new": (np.bool_, True),
 }
 
@@ -67,6 +68,8 @@ class Batch(Generic[F]):
         Seconds since 1970, or NaN.
     version
         The version of the repairs that made the decision.
+    delay
+        How many decisions were made between this one and its label.
     is_new
         False for a late label, whose decision was counted in an earlier row.
     """
@@ -82,6 +85,7 @@ class Batch(Generic[F]):
     training_weight: Array
     time: Array
     version: Array
+    delay: Array
     is_new: Array
 
     @classmethod

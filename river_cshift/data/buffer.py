@@ -20,7 +20,7 @@ _KEPT_FEATURES = 64  # a wider row is keyed at once, so that it need not be kept
 
 # The columns that `add` takes after a row's position, in order.
 Record = tuple[int, int, int, float, int, float, float, float, int]
-_RECORDED = list(COLUMNS)[:-1]
+_RECORDED = list(COLUMNS)[:-2]
 
 
 class Buffer:
@@ -49,7 +49,7 @@ class Buffer:
         self.rows: list[Row] = []
         self.records: list[float] = []
         self.parts: list[Batch[Table]] = []
-        self.late: list[tuple[int, int, float]] = []
+        self.late: list[tuple[int, int, float, int]] = []
         self.retained: list[int] = []
         self.closes_at = self.next_close()
 
@@ -128,7 +128,7 @@ class Buffer:
 
     def add_label(self, position: int, label: int, training_weight: float = 1.0) -> None:
         """Record the label of the decision that `waiting` paired it with."""
-        self.late.append((position, label, training_weight))
+        self.late.append((position, label, training_weight, self.n_rows - 1 - position))
         # Labels alone close a chunk too, so that they are examined while no decisions come.
         if self.n_taken >= self.warm_up and len(self.late) >= 2 * self.chunk_size:
             self.due = True
@@ -161,10 +161,11 @@ class Buffer:
         """Close the chunk: its decisions, and then its late labels."""
         batch = decisions = self._decisions()
         if self.late:
-            position, label, training_weight = map(np.array, zip(*self.late, strict=True))
+            position, label, training_weight, delay = map(np.array, zip(*self.late, strict=True))
             late = self.archive.find(position, decisions).replace(
                 label=label.astype(np.int32),
                 training_weight=training_weight.astype(float),
+                delay=delay,
                 is_new=np.zeros(len(label), bool),
             )
             batch = Batch.concat([decisions, late])

@@ -45,6 +45,10 @@ class Posterior:
         """For each row, the chance that it has changed in each way."""
         return spread(self.regions.members(rows), self.weights)
 
+    def updated(self, rows: Encoded, log_ratios: Array) -> Posterior:
+        sums = totals(self.regions.members(rows), log_ratios, len(self.log_odds))
+        return Posterior(self.regions, self.log_odds + sums)
+
     def typical(self, rows: Encoded) -> RegionSet:
         """The one region that best stands for all of them, over some rows."""
         return most_like(self.regions, rows, self.chances(rows).sum(axis=1) > 0.5)
@@ -57,6 +61,10 @@ class Fit:
     posterior: Posterior
     length: int
     longest: int
+
+    def extended(self, rows: Encoded, log_ratios: Array) -> Fit:
+        n = len(rows)
+        return Fit(self.posterior.updated(rows, log_ratios), self.length + n, self.longest + n)
 
 
 def fit(
@@ -128,21 +136,18 @@ class Change:
 
     def update(self, rows: Encoded, log_ratios: Array, now: int) -> int | None:
         """Take in rows. If they show that it has turned into another change, return since when."""
-        regions, members = self.posterior.regions, self.posterior.regions.members(rows)
-        inside = spread(members, self.posterior.weights).sum(axis=1) > 0.5
+        inside = self.posterior.chances(rows).sum(axis=1) > 0.5
         sums = np.r_[log_ratios[inside].sum(axis=0), 0]
         # A CUSUM for each other alternative, and last for none.
         self._began[self._cusum <= 0] = now - len(rows)
         self._cusum = np.maximum(self._cusum + sums - sums[self.posterior.alternative], 0)
-        evidence = totals(members, log_ratios, len(regions.log_prior))
-        self.posterior = Posterior(regions, self.posterior.log_odds + evidence)
+        self.posterior = self.posterior.updated(rows, log_ratios)
         return int(self._began[self._cusum.argmax()]) if self._cusum.max() > _SWITCH else None
 
     def switch(self, rows: Encoded, log_ratios: Array, now: int) -> bool:
         """Keep the edges, and judge the alternatives by these rows alone. False if none fits."""
-        regions, by_region = self.posterior.regions, self.posterior.weights.sum(axis=1)
-        sums = totals(regions.members(rows), log_ratios, len(by_region))
-        self.posterior = Posterior(regions, np.log(by_region + 1e-30)[:, None] + sums)
+        by_region = np.log(self.posterior.weights.sum(axis=1, keepdims=True) + 1e-30)
+        self.posterior = Posterior(self.posterior.regions, by_region).updated(rows, log_ratios)
         self._restart(now - len(rows), now)
         self.fitted_at = now + 2 * len(rows)  # the new rows alone say little about the edges
         return self.posterior.total > _CREDIBLE

@@ -28,8 +28,9 @@ WINDOW = 8_000  # rows of the signal from which edges are fitted
 MAX_CHANGES = 8
 
 _PROMISING = -4.5  # log-odds of a watched region from which its edges are searched for
+_RIVAL = 3.0  # nats below the most suspect region, within which another is searched from too
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
-_RULED_OUT = -3.0  # nats by which the reference must speak against a region's alternative
+_RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
 
 
@@ -58,7 +59,7 @@ class Evidence:
         self.window = Window(WINDOW, reference, self.reference_expected, log_ratios, np.zeros(0))
         self.changes: list[Change] = []
         self.suspect: Fit | None = None
-        self._settled_at = 0
+        self._settled_at, self._searched, self._prior = 0, (0, -math.inf), 1.0
 
         # The null hypothesis is never right in every region. Where the reference already looked
         # like an alternative, that alternative is no change.
@@ -67,7 +68,9 @@ class Evidence:
         for family in families:
             regions = family.regions
             sums = totals(regions.members(reference.features), past, len(regions.log_prior))
-            open_question = (sums[:, :-1] < _RULED_OUT) | (sums[:, -1:] < _NEW_GROUND)
+            open_question = (sums[:, :-1] < _RULED_OUT) | (
+                (sums[:, -1:] < _NEW_GROUND) & signal.strong
+            )
             share = math.log(family.prior / log_ratios.shape[1])
             self._log_priors.append(np.where(open_question, share, -np.inf).astype(np.float32))
             self._log_odds.append(np.full(open_question.shape, -np.inf, np.float32))
@@ -102,6 +105,8 @@ class Evidence:
 
         if any([self._follow(change, since) for change, since in switches.items()]):
             self._replay()
+        elif self.suspect is not None:
+            self.suspect = self.suspect.extended(batch.features, log_ratios)
         self.suspect = self._search()
 
     def establish(self, found: Fit) -> Change:
@@ -221,7 +226,7 @@ class Evidence:
         rows, log_ratios = self._rows_for(None, min(now - self._settled_at, WINDOW // 4))
         _, stored, hazard = self.window.extra(len(rows))
         stored[:] = log_ratios
-        self._settled_at = now - len(rows)
+        self._settled_at, self._searched, self.suspect = now - len(rows), (0, -math.inf), None
         for log_odds in self._log_odds:
             log_odds.fill(-np.inf)
         members = [family.regions.members(rows.features) for family in self.families]
@@ -233,27 +238,44 @@ class Evidence:
                 self._accumulate(parts, log_ratios[block], hazard[block].sum(), start)
 
     def _search(self) -> Fit | None:
-        """The best fit from each family's most suspect region, and from the last best fit."""
-        now, starts = self.window.n_seen, []
-        for k, watched in enumerate(self.posteriors()[: len(self.families)]):
-            region, alternative = divmod(watched.log_odds.argmax(), watched.log_odds.shape[1])
-            if watched.log_odds[region, alternative] > _PROMISING:
-                length = now - self._began[k][region, alternative]
-                starts.append((watched.regions[np.array([region])], length, self.families[k].prior))
-        if self.suspect is not None and self.suspect.posterior.total > _PROMISING:
-            length = self.suspect.longest + now - self._searched_at
-            starts.append((self.suspect.posterior.regions[np.array([0])], length, self._prior))
+        """The best fit from the most suspect regions that are due, or else the last one."""
+        now, last, leaders = self.window.n_seen, self.suspect, []
+        for k, family in enumerate(self.families):
+            odds = self._log_odds[k] + self._log_priors[k]
+            region = (odds.max(axis=1) + family.regions.log_prior).argmax(keepdims=True)
+            alternative = odds[region[0]].argmax()
+            best = float(odds[region[0], alternative] + family.regions.log_prior[region[0]])
+            length = now - int(self._began[k][region[0], alternative])
+            leaders.append((best, family.regions[region], length, family.prior))
+        top = max(leader[0] for leader in leaders)
+        if last is not None:
+            leaders.append(
+                (
+                    last.posterior.total,
+                    last.posterior.regions[np.array([0])],
+                    last.longest,
+                    self._prior,
+                )
+            )
+        # A slow suspicion needs no new search at every look, unless it has just grown.
+        searched_at, was = self._searched
+        starts = [
+            (start, length, prior)
+            for odds, start, length, prior in leaders
+            if odds > max(_PROMISING, top - _RIVAL)
+            and (now - searched_at > length / 4 or odds > was + _RIVAL / 2)
+        ]
         fits = []
         for start, length, prior in starts:
-            n = min(int(length * 1.5), now - self._settled_at)
+            n = min(int(length * 1.3), now - self._settled_at)
             _, log_ratios, hazard = self.window.extra(n)
             found = fit(start, self.window.last(n).features, log_ratios, prior * hazard, self.rng)
             fits.append((found.posterior.total, -len(fits), found, prior))
         if not fits:
-            return None
-        _, _, best, self._prior = max(fits)
-        self._searched_at = now
-        return best
+            return last if last is not None and last.posterior.total > _PROMISING else None
+        total, _, best_fit, self._prior = max(fits)
+        self._searched = now, max(top, total)
+        return best_fit
 
 
 @kernel

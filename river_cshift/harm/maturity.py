@@ -33,7 +33,7 @@ class MaturityGate:
             return batch
         late, decisions = batch[~batch.is_new], batch[batch.is_new]
         for k, delays in enumerate(self._delays):
-            new = row - late.position[(late.label == FAVOURABLE) == k]
+            new = late.delay[(late.label == FAVOURABLE) == k]
             self._delays[k] = np.r_[delays, new][-_KEPT:]
         held = Batch.concat([*self.held, late])
         # Without new decisions no cohort ages, and waiting could be for ever.
@@ -49,6 +49,6 @@ class MaturityGate:
             complete = len(held) and len(held) >= _COMPLETE * (np.ptp(held.position) + 1)
             return 0 if complete else _LONGEST
         error = math.sqrt(slow.var() / len(slow) + quick.var() / len(quick))
-        if slow.mean() < max(_SLOWER * quick.mean(), quick.mean() + 3 * error):
+        if slow.mean() <= max(_SLOWER * quick.mean(), quick.mean() + 3 * error):
             return 0
         return min(_MATURE * float(np.quantile(slow, 0.95)), _LONGEST)

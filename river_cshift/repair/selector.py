@@ -21,6 +21,7 @@ _EDGES = 0.3  # of established changes, while there are any
 _BOUNDARY = 0.1, 0.6  # rows near the decision boundary: as a rule, and while a score is relearned
 
 _BOUNDARY_WIDTH = 2.5  # in squared log-odds
+_POWER, _SOFT = 2.0, 0.15
 _RESERVE = 30.0  # labels that are saved up, to be spent quickly on a suspicion
 _SAVING = 0.15  # of the budget, while the reserve is short
 _BURST = 3.0  # chance of a label, for each unit of chance that the row has changed
@@ -104,11 +105,13 @@ class Selector:
         for regions, values in self._changes:
             inside = spread(regions.members(rows), values)[:, 0]
             edges += inside * (1 + _INSIDE - inside)
-        return _interests(log_odds, moments, edges, self._boundary)
+        return _interests(log_odds, moments, edges, self._boundary, _POWER, _SOFT)
 
 
 @kernel
-def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -> Array:
+def _interests(
+    log_odds: Array, moments: Array, edges: Array, boundary: float, power: float, soft: float
+) -> Array:
     """For each row: 1, and its worth to a suspicion, to an edge, to the boundary and to a burst."""
     out = np.ones((len(log_odds), 5))
     for i in range(len(out)):
@@ -124,8 +127,8 @@ def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -
         # The variance of the forecast among the hypotheses, against that of the label.
         shift = b * (1 - p) - a * p
         variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
-        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + 0.15)
-        out[i, 1] = information**2
+        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + soft)
+        out[i, 1] = information**power
         out[i, 2] = edges[i]
         out[i, 3] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
         out[i, 4] = min(information, changed)

@@ -29,6 +29,7 @@ _RECENT = 4_000  # rows on which policies are compared
 _REVISE = 250  # rows between two revisions of the policy
 # The shares of decisions that a new fit must change to be worth a version.
 _WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.012, 0.002
+_RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
 _LEAST_ALLOWANCE = 0.004  # of accuracy, that keeping to the named criterion may always cost
 
 
@@ -210,7 +211,7 @@ class CorrectingRepairer(Repairer):
             self._last_change, self.versions.held, self._revised_at = newest, False, -_REVISE
         if row >= self._revised_at + _REVISE:
             self._revise(changes, errors, row)
-        self._tune(errors, self.shifted or self.lead > 0)
+        self._tune(errors, self.shifted or self.lead > _RELEARNING)
 
     @property
     def lead(self) -> float:

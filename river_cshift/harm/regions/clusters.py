@@ -14,7 +14,7 @@ from ...cluster.centroids import Centroids
 from ...cluster.model import HALF_LIFE, MAX_CLUSTERS, ClusterModel, Moves
 from ...data.counts import Array
 from ...data.encoder import Encoded
-from .base import N_VARIANTS, RegionSet, contains, draw_choices, draw_subsets, pack
+from .base import N_VARIANTS, RegionSet, contains, draw_choices, draw_subsets, pack, totals
 
 _BALL_SHARES = np.array([0.02, 0.05, 0.12])  # of the rows, in the balls around each centre
 _MOVE_COST = 0.7  # nats for each coordinate of a centre that is fitted to the labels
@@ -46,8 +46,8 @@ class Cells:
 
     def refine(self, rows: Encoded, gains: Array, rng: np.random.Generator) -> Cells:
         used = np.isfinite(self.centroids.norms)
-        sums = np.zeros((len(used), gains.shape[1]))
-        np.add.at(sums, self.centroids.nearest(rows), gains)
+        each = pack(np.eye(len(used), dtype=bool))[self.centroids.nearest(rows)]
+        sums = totals(each, gains, len(used)).astype(float)
         # A cluster far from this one is another harm, even if it began at the same time.
         centres = self.centroids.coordinates.T
         own = int(np.where(self.chosen[0], sums.max(axis=1), -np.inf).argmax())
