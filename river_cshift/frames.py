@@ -98,8 +98,8 @@ class FrameWrapper(GovernedWrapper):
 
     def _score_many(self, frame: Any) -> tuple[Array, Batch[Table], Array]:
         """The model's probabilities, a batch with its scores and decisions, and its rivals."""
-        model, names = self._learner.model, self._buffer.view.names
-        names = names or [name for name in frame.columns if name not in self._schema.names]
+        model, chosen = self._learner.model, self._buffer.view.names
+        names = chosen or [name for name in frame.columns if name not in self._schema.names]
         table = frames.read_table(frame, [name for name in names if name in frame.columns])
         raw, score, decision, rival = self._predictor.predict_many(
             model, model.of_frame(self._shown(frame))

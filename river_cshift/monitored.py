@@ -10,8 +10,10 @@ from typing import Any, Self
 from river import base
 
 from ._checks import check_count, check_type
+from .data.batch import Batch
 from .data.buffer import Buffer
 from .data.schema import Schema
+from .data.table import Table
 from .data.view import View
 from .engine import Engine, Outcome
 from .events import Event, Events
@@ -100,7 +102,7 @@ class Monitored(base.Base):
                 settings |= {"warm_up": repr(self._engine.warm_up), "harm": _line(snapshot.harm)}
                 report = self._reporter.report(snapshot, self._buffer.ledger(), settings)
                 cached = self._report = now, self._complete(report)
-            return cached[1]  # type: ignore[no-any-return]
+            return cached[1]
 
     @property
     def clusters(self) -> tuple[Cluster, ...]:
@@ -170,7 +172,9 @@ class Monitored(base.Base):
         if not buffer.has_news:
             return None
         was_started = engine.started
-        outcome = engine.update(buffer.take(), self._schema.shape, buffer.n_rows, last)
+        outcome = engine.update(
+            self._observe(buffer.take()), self._schema.shape, buffer.n_rows, last
+        )
         self._drift_detected |= outcome.look.alarm
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
         if engine.started and not was_started:
@@ -178,6 +182,10 @@ class Monitored(base.Base):
             for doubt in self._schema.doubts():
                 warnings.warn(f"{doubt}, so fairness cannot be checked", stacklevel=5)
         return outcome
+
+    def _observe(self, batch: Batch[Table]) -> Batch[Table]:
+        """Let a subclass count a chunk's rows on their way to the engine."""
+        return batch
 
     def _complete(self, report: Report) -> Report:
         """Add what only a subclass knows."""

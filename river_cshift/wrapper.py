@@ -64,9 +64,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             look_every = min(look_every, _LOOK_UNDER_A_LIMIT)
         if self.threshold is not None:
             check_number("threshold", self.threshold, 0, 1 - 1e-9, open_low=True)
-        schema = Schema(
-            self.sensitive, self.pos_val, binary=not base.unwrap_estimator(model)._multiclass
-        )
+        final: Any = base.unwrap_estimator(model)
+        schema = Schema(self.sensitive, self.pos_val, binary=not final._multiclass)
         fitted, manual = isinstance(model, FittedClassifier), repair.approval == "manual"
         if fitted:
             schema.adopt(model.classes)

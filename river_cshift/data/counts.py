@@ -21,6 +21,7 @@ REFUSED, SELECTED, TN, FP, FN, TP, RIGHT, WRONG, LABELS, SQUARES = range(10)
 N_CELLS = 10
 UNKNOWN = 0
 
+_LIKE = 0.75  # kinds of decision whose shares with labels are this near need no matching
 MIN_ROWS = 5  # a rate or a rule over fewer rows would give away a person
 MIN_COMPARED = 30  # a smaller group is shown, but sets no gap
 
@@ -99,6 +100,7 @@ def like_for_like(before: Array, after: Array, totals: tuple[Array, Array] | Non
     coverage = [divide(c[..., TN : FP + 1] + c[..., FN : TP + 1], c[..., :TN]) for c in (was, now)]
     ratio = divide(*np.broadcast_arrays(coverage[1], coverage[0]))
     scale = np.nan_to_num(divide(ratio, ratio.max(axis=-1, keepdims=True) + 0 * ratio), nan=1.0)
+    scale[scale > _LIKE] = 1
     refused, selected = scale[..., :1], scale[..., 1:]
     matched = before * np.ones_like(refused)
     matched[..., [TN, FN]] *= refused

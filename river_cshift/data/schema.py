@@ -51,7 +51,9 @@ class Schema:
     def read_prediction(self, y_pred: Any, score: Any) -> tuple[Any, float]:
         """A decision and its score, of which a dict of probabilities gives both."""
         if isinstance(y_pred, Mapping):
-            if not all(isinstance(p, numbers.Real) and 0 <= p <= 1 + 1e-6 for p in y_pred.values()):
+            if not all(
+                isinstance(p, numbers.Real) and 0 <= float(p) <= 1 + 1e-6 for p in y_pred.values()
+            ):
                 raise ValueError("y_pred must map each label to a probability from 0 to 1")
             if score is None and y_pred:
                 score = summarise(y_pred, self.classes.favourable)[1]

@@ -164,5 +164,5 @@ class Change:
 
     def _restart(self, start: int, now: int) -> None:
         self.start = start
-        self._cusum = np.zeros(self.posterior.log_odds.shape[1] + 1)
-        self._began = np.full(len(self._cusum), now)
+        self._cusum: Array = np.zeros(self.posterior.log_odds.shape[1] + 1)
+        self._began: Array = np.full(len(self._cusum), now)

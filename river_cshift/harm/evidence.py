@@ -265,7 +265,7 @@ class Evidence:
             if odds > max(_PROMISING, top - _RIVAL)
             and (now - searched_at > length / 4 or odds > was + _RIVAL / 2)
         ]
-        fits = []
+        fits: list[tuple[float, int, Fit, float]] = []
         for start, length, prior in starts:
             n = min(int(length * 1.3), now - self._settled_at)
             _, log_ratios, hazard = self.window.extra(n)
@@ -280,7 +280,7 @@ class Evidence:
 
 @kernel
 def _shiryaev_roberts(
-    log_odds: Array, began: Array, sums: Array, log_hazard: float, start: int
+    log_odds: Array, began: Array, sums: Array, log_hazard: np.float32, start: int
 ) -> None:
     """Allow for a change that begins with these rows, and add their evidence."""
     log_odds, began, sums = log_odds.ravel(), began.ravel(), sums.ravel()

@@ -69,7 +69,7 @@ class Logistic:
         self.variance[self.n_terms :] = 0
 
     def log_odds(self, terms: Array, rows: Encoded) -> Array:
-        return log_odds(self.mean, self.steps, terms, rows.numbers, rows.bins)
+        return additive(self.mean, self.steps, terms, rows.numbers, rows.bins)
 
     def learn(
         self, terms: Array, rows: Encoded, outcome: Array, weight: Array | None = None
@@ -102,7 +102,7 @@ def row_log_odds(
 
 
 @kernel
-def log_odds(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array) -> Array:
+def additive(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array) -> Array:
     out = np.empty(len(bins))
     for i in range(len(bins)):
         out[i] = row_log_odds(mean, steps, terms, numbers, bins, i)

@@ -91,7 +91,7 @@ class Monitor:
         self._rebuild()
 
     def update(self, batch: Batch[Encoded], shape: tuple[int, int], row: int, last: bool) -> Look:
-        """Look at a chunk that ends when `row` decisions have been made, or is the `last` for now."""
+        """Look at a chunk that ends at `row`, and may be the `last` for now."""
         self.shape, self.row, look = shape, row, Look()
         batch = self.gate(self.repeats(batch), row)
         self.history.append(batch)
@@ -218,8 +218,8 @@ class Monitor:
         return findings
 
     def _confirm(self, evidence: Evidence, change: Change) -> None:
-        recent = self.history.last()
-        recent = recent[recent.is_new & (recent.position >= change.since)].features
+        rows = self.history.last()
+        recent = rows[rows.is_new & (rows.position >= change.since)].features
         region = change.posterior.typical(self.history.last(2_000).features)
         n, grown = evidence.window.n_seen - change.start, evidence.growth(region, recent)
         nats = evidence.departure(region, change.posterior.alternative, n, grown)

@@ -51,7 +51,8 @@ class ChunkMonitor:
     def start(
         self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int
     ) -> None:
-        self.encoder, self.unmerged = encoder, (rows,)
+        self.encoder = encoder
+        self.unmerged: tuple[Batch[Encoded], ...] = (rows,)
         points = encoder.points(rows.features)
         self.threshold = self.distance_threshold or choose_threshold(points)
         if not self.together:

@@ -98,7 +98,7 @@ class Scene:
         scores = harm_scores(*losses, weight, one_scale=True)
         totals = [int((decisions.position >= finding.since).sum()) for finding in findings]
         return Survey(
-            [Area(f.region) for f in findings] + [Area(cells[k[None]], carved) for k in used],
+            [Area(f.region) for f in findings] + [Area(cells[np.array([k])], carved) for k in used],
             [*findings, *[None] * len(used)],
             [True] * len(findings) + [False] * len(used),
             before,

@@ -1,4 +1,4 @@
-"""The overall correction: Platt scaling, with a term for each feature as far as labels pay for it."""
+"""The overall correction: Platt scaling, with a term for each feature that labels pay for."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from scipy.special import expit
 from ..data.batch import FAVOURABLE, Batch
 from ..data.counts import Array
 from ..data.encoder import Encoded, FeatureEncoder
-from ..harm.logistic import Logistic, log_odds
+from ..harm.logistic import Logistic, additive
 
 # Standard deviations of the weights: the intercept and the slope, and then each feature's.
 _PRIOR = (0.5, 0.2), 0.2
@@ -32,8 +32,8 @@ class Recalibration:
     description: str
     key = name = "the overall correction"
 
-    def __call__(self, rows: Encoded, scores: Array, rival: Array) -> tuple[Array, Array]:
-        return log_odds(self.weights, self.steps, _terms(scores), rows.numbers, rows.bins), rival
+    def __call__(self, rows: Encoded, log_odds: Array, rival: Array) -> tuple[Array, Array]:
+        return additive(self.weights, self.steps, _terms(log_odds), rows.numbers, rows.bins), rival
 
 
 class GlobalCalibrator:

@@ -44,7 +44,8 @@ class OperatingPoint:
     """
 
     def __init__(self, model: Any, threshold: float | None) -> None:
-        rule = type(base.unwrap_estimator(model)).predict_one
+        final: Any = base.unwrap_estimator(model)
+        rule = type(final).predict_one
         self.threshold = threshold
         self.has_own_rule = threshold is None and rule is not base.Classifier.predict_one
         self.refused, self.approved, self.trusted = -math.inf, math.inf, False

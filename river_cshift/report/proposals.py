@@ -12,14 +12,14 @@ from ..repair.policy import Policy
 from ..repair.versions import Comparison, describe
 from .governance import Proposal
 from .model import Change, Estimate
-from .rates import changes, shown
+from .rates import overall_accuracy
 
 
 def describe_proposal(
     live: Policy, proposed: Policy, comparison: Comparison, schema: Schema, criterion: str
 ) -> Proposal:
     sizes, sides = support(comparison.live, "selection"), (comparison.live, comparison.proposed)
-    accuracy = changes(*(shown(counts).sum(axis=0)[None] for counts in sides), "accuracy")[0]
+    accuracy = overall_accuracy(sides[0][None], sides[1][None])[0]
     return Proposal(
         summary=describe(live, proposed)[1],
         corrections=tuple(correction.description for correction in proposed.corrections),

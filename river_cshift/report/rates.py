@@ -50,6 +50,11 @@ def changes(before: Array, after: Array, name: str) -> list[Change]:
     return list(map(Change, estimates[: len(before)], estimates[len(before) :]))
 
 
+def overall_accuracy(before: Array, after: Array) -> list[Change]:
+    """For counts of shape (regions, groups, cells), each region's accuracy."""
+    return changes(shown(before).sum(axis=1), shown(after).sum(axis=1), "accuracy")
+
+
 def group_rates(
     before: Array, after: Array, groups: list[Any], attributes: Sequence[Hashable], criterion: str
 ) -> list[tuple[GroupRates, ...]]:

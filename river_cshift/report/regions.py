@@ -21,7 +21,7 @@ from ..harm.regions import Boxes
 from ..harm.regions.boxes import NO_RULE, rough_rule
 from ..harm.survey import Area, Scene, Survey
 from .model import Change, Cluster, Region
-from .rates import changes, group_rates, shown
+from .rates import group_rates, overall_accuracy
 from .text import RATE_NAMES
 
 
@@ -43,11 +43,11 @@ def describe(
     """A survey's regions that have rows, worst first, and the axes that they are placed on."""
     scores, groups = survey.scores, schema.groups.values
     rows = support(survey.after.sum(axis=1), "selection")
-    accuracy = changes(*(shown(c).sum(axis=1) for c in (survey.before, survey.after)), "accuracy")
+    accuracy = overall_accuracy(survey.before, survey.after)
     by_group = group_rates(survey.before, survey.after, groups, schema.names, criterion)
     positions, axes = _project(encoder, survey.sample)
     regions = []
-    for k in np.flatnonzero(survey.after.any(axis=(1, 2)) | survey.harmful):
+    for k in np.flatnonzero(survey.after.any(axis=(1, 2)) | np.array(survey.harmful)).tolist():
         area, inside, finding = survey.areas[k], survey.members[k], survey.findings[k]
         rule, harm, text, group = _rule(area, encoder, survey.sample, inside), None, None, None
         if finding is not None:
@@ -147,7 +147,9 @@ def _finding(
         return f"the {name} of {group} is below other groups' by more than the limit"
     sides = matched(finding.before, finding.after), finding.after
     was, now = (
-        measure.level(counts)[0] if measure.rates(counts)[1][measure.group] >= MIN_ROWS else None
+        float(measure.level(counts)[0])
+        if measure.rates(counts)[1][measure.group] >= MIN_ROWS
+        else None
         for counts in sides
     )
     if measure.between_groups:

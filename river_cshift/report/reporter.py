@@ -29,7 +29,7 @@ from ..events import Events
 from ..harm.findings import Finding, Look
 from .drifts import drifts
 from .model import Alarm, Cluster, Region, Report, Shift, Step, plain
-from .rates import by_attribute, changes, group_rates, known, shown
+from .rates import by_attribute, group_rates, known, overall_accuracy, shown
 from .regions import describe, describe_clusters
 from .shifts import kinds_of_shift
 from .verdict import RECENT, Facts, judge
@@ -123,9 +123,7 @@ class Reporter:
             axes=axes,
             alarms=tuple(self.alarms),
             n_alarms=self.events.counts["alarm"],
-            accuracy=changes(
-                *(shown(c).sum(axis=0)[None] for c in (comparable, after)), "accuracy"
-            )[0],
+            accuracy=overall_accuracy(comparable[None], after[None])[0],
             gap=(known_gap(before, criterion), known_gap(after, criterion)),
             groups=group_rates(comparable[None], after[None], groups, schema.names, criterion)[0],
             attributes=by_attribute(comparable, after, groups, schema.names, criterion),

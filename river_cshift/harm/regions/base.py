@@ -21,7 +21,9 @@ N_VARIANTS = 48  # regions that stand for the doubt about one region's edges
 class RegionSet(Protocol):
     """Regions of one kind, which may overlap. A single region is a set of one."""
 
-    log_prior: Array  # of being the region that changes, among its family
+    @property
+    def log_prior(self) -> Array:
+        """Each region's log chance of being the one that changes, among its family."""
 
     def __getitem__(self, index: Array) -> Self: ...
 

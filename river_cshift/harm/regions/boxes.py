@@ -92,7 +92,7 @@ class Boxes:
         slots = [slot for slot in np.argsort(self.features[0]) if self.features[0, slot] != UNUSED]
         features = [self.encoder.features[j] for j in self.features[0, slots]]
         conditions = sorted(map(_condition, features, self.allowed[0, slots]))
-        return " and ".join(text for _, text in conditions if text) or "all rows"
+        return " and ".join(text for _, text in conditions) or "all rows"
 
     def _vary(
         self, j: int, allowed: Array, sums: Array, rng: np.random.Generator
@@ -159,7 +159,7 @@ def _draw(encoder: FeatureEncoder, sample: Encoded, rng: np.random.Generator) ->
     if not d:
         return boxes
     size = np.minimum(rng.choice(MAX_CONDITIONS, n, p=_SIZES) + 1, d)
-    keep = np.exp(rng.uniform(*np.log(_SHARES), n) / size)[:, None]
+    keep = np.exp(rng.uniform(math.log(_SHARES[0]), math.log(_SHARES[1]), n) / size)[:, None]
     order = rng.random((n, d)).argsort(axis=1)
     for slot in range(min(MAX_CONDITIONS, d)):
         j = order[:, slot]
@@ -191,14 +191,14 @@ def _level_odds(encoder: FeatureEncoder) -> Array:
 
 
 def _condition(feature: Feature, allowed: Array) -> tuple[str, str]:
-    """A feature's name, and its condition in words; none if it allows every value."""
+    """A feature's name, and its condition in words."""
     name, ranges = str(feature.name), np.flatnonzero(allowed[: feature.other])
     if feature.cuts is not None and len(ranges):
         first, last = ranges[[0, -1]]
         low = show(float(feature.cuts[first - 1])) if first else None
         high = show(float(feature.cuts[last])) if last < len(feature.cuts) else None
         if low is None:
-            return name, "" if high is None else f"{name} < {high}"
+            return name, f"{name} is present" if high is None else f"{name} < {high}"
         return name, f"{name} ≥ {low}" if high is None else f"{low} ≤ {name} < {high}"
     quote = show if feature.cuts is None else '"{}"'.format
     words = {bin: quote(level) for level, bin in feature.levels.items()}
