@@ -176,6 +176,7 @@ class Monitored(base.Base):
             self._observe(buffer.take()), self._schema.shape, buffer.n_rows, last
         )
         self._drift_detected |= outcome.look.alarm
+        buffer.schedule(soon=outcome.look.suspicious)
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
         if engine.started and not was_started:
             buffer.keep = engine.encoder.names if engine.encoder else ()

@@ -59,9 +59,16 @@ def _explains(alarm: OpenAlarm, known: Finding, finding: Finding) -> bool:
 
 
 def _same(alarm: OpenAlarm, finding: Finding, rows: Encoded) -> bool:
-    """Whether a finding began when an alarm's change did, in rows that this touches."""
-    if finding.earliest > alarm.onset or finding.measure.limit is not None:
-        return False
-    inside = finding.inside(rows)
-    others = (known.inside(rows) for known in alarm.findings if known.measure.limit is None)
-    return any((inside & o).sum() >= _SAME_PLACE * min(inside.sum(), o.sum()) for o in others)
+    """Whether a finding is more of an alarm's change: in rows that it touches, and no later."""
+    inside, measure = finding.inside(rows), finding.measure
+    for known in alarm.findings if measure.limit is None else ():
+        theirs = known.inside(rows)
+        if known.change is not None:
+            theirs = theirs | (known.change.posterior.chances(rows).sum(axis=1) > 0.1)
+        touches = (inside & theirs).sum() >= _SAME_PLACE * min(inside.sum(), theirs.sum())
+        # What one region's edges leave out shows later, and its onset is hard to tell.
+        edge = known.region is not None and known.measure.harm == measure.harm
+        edge &= inside.sum() < 2 * theirs.sum()
+        if touches and known.measure.limit is None and (finding.earliest <= alarm.onset or edge):
+            return True
+    return False

@@ -17,7 +17,6 @@ HORIZON = 20_000  # rows in which one change is expected, before any evidence
 
 _CREDIBLE = 5.0  # nats below the likeliest onset, within which another is still credible
 _SWITCH = 7.0  # nats for another alternative, or for none, at which a change has changed
-_OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +127,8 @@ class Change:
         self.broad = self.confirmed = self.reported = False
         self.log_odds, self.fitted_at, self.confirmed_for = posterior.total, now, now
         self.checked_at, self.cleared_at = -HORIZON, 0
+        self._cusum: Array
+        self._began: Array
         self._restart(start, now)
 
     def is_due(self, now: int) -> bool:
@@ -152,17 +153,13 @@ class Change:
         self.fitted_at = now + 2 * len(rows)  # the new rows alone say little about the edges
         return self.posterior.total > _CREDIBLE
 
-    def refit(self, fits: Sequence[Fit], rows: Encoded, now: int) -> None:
-        """Take the best of some new fits that is still about the same rows."""
-        inside = self.posterior.chances(rows).sum(axis=1) > 0.5
-        for found in sorted(fits, key=lambda found: -found.posterior.total):
-            moved = found.posterior.chances(rows).sum(axis=1) > 0.5
-            if (moved & inside).sum() >= _OVERLAP * min(moved.sum(), inside.sum()) and moved.any():
-                self.posterior, self.start = found.posterior, now - found.length
-                break
+    def refit(self, fits: Sequence[Fit], now: int) -> None:
+        """Take the best of some new fits."""
+        if found := max(fits, key=lambda found: found.posterior.total, default=None):
+            self.posterior, self.start = found.posterior, now - found.length
         self.fitted_at = now
 
     def _restart(self, start: int, now: int) -> None:
         self.start = start
-        self._cusum: Array = np.zeros(self.posterior.log_odds.shape[1] + 1)
-        self._began: Array = np.full(len(self._cusum), now)
+        self._cusum = np.zeros(self.posterior.log_odds.shape[1] + 1)
+        self._began = np.full(len(self._cusum), now)

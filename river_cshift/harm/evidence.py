@@ -29,6 +29,7 @@ MAX_CHANGES = 8
 
 _PROMISING = -4.5  # log-odds of a watched region from which its edges are searched for
 _RIVAL = 3.0  # nats below the most suspect region, within which another is searched from too
+_OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
@@ -111,6 +112,9 @@ class Evidence:
 
     def establish(self, found: Fit) -> Change:
         """Turn a fit to the latest rows into a change."""
+        n = min(int(found.longest * 1.3), self.window.n_seen - self._settled_at)
+        rivals = self._fits(found.posterior, self.window.last(n).features, self.window.extra(n)[1])
+        found = max([found, *rivals], key=lambda each: each.posterior.total)
         now, rows = self.window.n_seen, self.window.last(found.longest)
         since = int(np.quantile(rows.position[-found.length :], 0.02, method="lower"))
         change = Change(found.posterior, now - found.length, since, int(rows.position.min()), now)
@@ -146,27 +150,26 @@ class Evidence:
         return watched if self.suspect is None else [*watched, self.suspect.posterior]
 
     def departure(self, region: RegionSet, alternative: int, n: int, grown: float) -> float:
-        """Nats of evidence that a region's last `n` rows differ from its own reference rows.
+        """Nats of evidence that a region's last `n` rows differ from all its earlier ones.
 
-        It is a score test in the direction of the alternative. Where the region has no past, the
-        evidence that it has `grown` stands in.
+        It is a score test in the direction of the alternative, and does not trust the null
+        hypothesis. Where the region has no past, the evidence that it has `grown` stands in.
         """
-        slopes, informations = [], []
-        sides = (
-            (self.reference, self.reference_expected),
-            (self.window.last(n), self.window.extra(n)[0]),
-        )
-        for rows, expected in sides:
-            inside = contains(region, rows.features)
-            rows, expected = rows[inside], expected[inside]
-            direction = logit(self.signal.alternatives(expected, rows)[:, alternative]) - logit(
-                expected
-            )
-            informations.append(direction**2 @ (expected * (1 - expected)) + 1e-9)
-            slopes.append(direction @ (self.signal.outcome(rows) - expected) / informations[-1])
-        z = max(slopes[1] - slopes[0], 0) / math.sqrt(1 / informations[0] + 1 / informations[1])
-        is_new = contains(region, self.reference.features).sum() < _NEW_GROUND
-        return max(z * z / 2, grown if is_new else 0)
+        rows = Batch.concat([self.reference, self.window.last()])
+        expected = np.r_[self.reference_expected, self.window.extra()[0]]
+        inside = np.flatnonzero(contains(region, rows.features))
+        is_recent = inside >= len(rows) - min(n, len(self.window))
+        is_new = np.count_nonzero(inside < len(self.reference)) < _NEW_GROUND
+        rows, expected = rows[inside], expected[inside]
+        changed = self.signal.alternatives(expected, rows)[:, alternative]
+        direction = logit(changed) - logit(expected)
+        scores = direction * (self.signal.outcome(rows) - expected)
+        information = direction**2 * expected * (1 - expected)
+        before, after = np.bincount(is_recent, information, 2) + 1e-9
+        slopes = np.bincount(is_recent, scores, 2) / (before, after)
+        dispersion = max(scores @ scores / (before + after), 1)
+        z = max(slopes[1] - slopes[0], 0) / math.sqrt(dispersion * (1 / before + 1 / after))
+        return float(max(z * z / 2, grown if is_new else 0))
 
     def growth(self, region: RegionSet, recent: Encoded) -> float:
         """Nats of evidence that a region holds more of the `recent` rows than of the reference."""
@@ -205,13 +208,21 @@ class Evidence:
                 self.changes.remove(change)
             return True
         rows, log_ratios = self._rows_for(change, now - change.start)
-        features, hazard = rows.features, self.window.extra(len(rows))[2]
-        inside = change.posterior.chances(features).sum(axis=1) > 0.5
-        starts = [most_like(family.regions, features, inside) for family in self.families]
-        starts.append(most_like(change.posterior.regions, features, inside))
-        fits = [fit(start, features, log_ratios, hazard, self.rng) for start in starts]
-        change.refit(fits, features, now)
+        change.refit(self._fits(change.posterior, rows.features, log_ratios), now)
         return True
+
+    def _fits(self, posterior: Posterior, rows: Encoded, log_ratios: Array) -> list[Fit]:
+        """Each family's fit to a change in the latest rows, if it is about the same rows."""
+        inside, hazard = posterior.chances(rows).sum(axis=1) > 0.5, self.window.extra(len(rows))[2]
+        fits = []
+        for family in self.families:
+            own = type(family.regions) is type(posterior.regions)
+            start = most_like(posterior.regions if own else family.regions, rows, inside)
+            found = fit(start, rows, log_ratios, family.prior * hazard, self.rng)
+            moved = found.posterior.chances(rows).sum(axis=1) > 0.5
+            if (moved & inside).sum() > _OVERLAP * min(moved.sum(), inside.sum()):
+                fits.append(found)
+        return fits
 
     def _accumulate(
         self, members: Sequence[Array], log_ratios: Array, hazard: float, start: int

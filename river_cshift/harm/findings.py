@@ -15,7 +15,7 @@ from .measures import Measure, matched, tally
 from .regions import RegionSet, contains
 
 _SURE = 2.5  # standard errors by which a recovery must be shown
-_LEFT = 0.2  # of a harm, which may remain when it counts as gone
+_LEFT = 0.04  # by how much a rate may still be worse when its harm counts as gone
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class Finding:
         was, doubt = self.measure.level(matched(self.standard, windows))
         harm = self.measure.level(self.after)[0] - was
         # The reference is a sample too, and was picked for looking good.
-        margin = np.minimum(_LEFT * harm + 2 * np.sqrt(doubt), harm / 2)
+        margin = np.minimum(_LEFT + 2 * np.sqrt(doubt), harm / 2)
         return bool((level + _SURE * np.sqrt(spread) < was + np.maximum(margin, 0)).any())
 
 
@@ -87,6 +87,8 @@ class Look:
         The rows of the alarms whose harm has gone.
     shift
         The position from which the model's score needs recalibrating, if that has just been shown.
+    suspicious
+        Whether the evidence is near enough to an alarm to be worth another look soon.
     selected
         The rows that the published algorithm would learn.
     """
@@ -97,4 +99,5 @@ class Look:
     joined: list[tuple[int, Finding]] = field(default_factory=list)
     cleared: list[int] = field(default_factory=list)
     shift: int | None = None
+    suspicious: bool = False
     selected: Array | None = None

@@ -32,7 +32,8 @@ HISTORY = 12_000  # rows that are kept to describe an alarm, and to take a new r
 # Shares of the false-alarm rate: of mistakes by region, of gaps by region, of each overall test.
 _ERRORS, _GAPS, _OVERALL = 0.5, 0.2, 0.1
 _WARNING = math.log(20)  # a warning needs this much less evidence than an alarm
-_DEPARTURE = 9.0  # nats by which a region must differ from its own past: z is about 4.2
+_FOLLOW_UP = 7.0  # nats short of the threshold, from which a young suspicion is looked at sooner
+_DEPARTURE = 8.5  # nats beyond the threshold on the odds, by which it must differ from its past
 _MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
 _SHOWN = 3.5  # standard errors that show a loss by the counts alone
 _GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
@@ -208,7 +209,10 @@ class Monitor:
                 region = suspect.posterior.regions[np.array([0])]
                 nats = evidence.departure(region, suspect.posterior.alternative, suspect.length, 0)
                 quiet = self.overall.swing(evidence.signal.measure) > 0
-                look.warning |= nats >= _DEPARTURE - _WARNING and not quiet
+                look.warning |= nats >= threshold + _DEPARTURE - _WARNING and not quiet
+            suspect = evidence.suspect
+            if suspect is not None and suspect.length < 4 * _RECHECK:
+                look.suspicious |= suspect.posterior.total >= threshold - _FOLLOW_UP
             for change in evidence.changes:
                 if (
                     not change.reported
@@ -223,7 +227,8 @@ class Monitor:
         region = change.posterior.typical(self.history.last(2_000).features)
         n, grown = evidence.window.n_seen - change.start, evidence.growth(region, recent)
         nats = evidence.departure(region, change.posterior.alternative, n, grown)
-        change.confirmed, change.confirmed_for = nats >= _DEPARTURE, change.fitted_at
+        change.confirmed = nats >= self._threshold(evidence) + _DEPARTURE
+        change.confirmed_for = change.fitted_at
 
     def _harm_of(self, evidence: Evidence, change: Change) -> list[Finding]:
         """A finding, if a change is real and has made its signal's measure worse."""

@@ -11,7 +11,7 @@ from ..data.encoder import Encoded
 
 _SLOTS = 2**15
 _LONGEST = 10_000  # rows
-_LOST = 0.03  # the share of independent rows that may be taken for repeats
+_LOST = 0.005  # the share of independent rows that may be taken for repeats
 
 
 class RepeatFilter:
@@ -25,8 +25,8 @@ class RepeatFilter:
         first, second = np.array_split(_fingerprints(reference[reference.is_new]), 2)
         first.sort()
         equal = np.searchsorted(first, second, "right") - np.searchsorted(first, second)
-        chance = equal.sum() / max(len(first) * len(second), 1)
-        self.span = int(min(_LOST / max(chance, 1e-9), _LONGEST)) or int(chance < 0.15)
+        chance = (equal.sum() + 0.5) / max(len(first) * len(second), 1)
+        self.span = int(min(_LOST / chance, _LONGEST)) or int(chance < 0.15)
         # For decisions and for labels: the last fingerprint in each slot, and when it came.
         self._seen = np.zeros((2, _SLOTS, 2), np.uint32)
         self._clocks = np.full(2, _LONGEST + 1)

@@ -61,7 +61,7 @@ def most_like(regions: RegionSet, rows: Encoded, inside: Array) -> RegionSet:
     columns = np.column_stack([inside, np.ones(len(inside))]).astype(np.float32)
     shared, sizes = totals(regions.members(rows), columns, len(regions.log_prior)).T
     overlap = shared / np.maximum(sizes + inside.sum() - shared, 1e-9)
-    return regions[np.where(np.isfinite(regions.log_prior), overlap, -1).argmax(keepdims=True)]
+    return regions[np.array([np.where(np.isfinite(regions.log_prior), overlap, -1).argmax()])]
 
 
 def pack(inside: Array) -> Array:
@@ -92,7 +92,7 @@ def draw_choices(
     posterior = log_prior + log_ratios
     evidence = np.logaddexp.reduce(posterior)
     quantiles = np.r_[0.5, (rng.permutation(N_VARIANTS - 1) + 0.5) / (N_VARIANTS - 1)]
-    chosen = np.searchsorted(np.exp(posterior - evidence).cumsum(), quantiles)
+    chosen: Array = np.searchsorted(np.exp(posterior - evidence).cumsum(), quantiles)
     return chosen, evidence - log_ratios[chosen]
 
 

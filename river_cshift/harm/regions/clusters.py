@@ -79,11 +79,13 @@ class Balls:
     def refine(self, rows: Encoded, gains: Array, rng: np.random.Generator) -> Balls:
         centre = self.centroids.coordinates[:, self.centre[0]].astype(float)
         squares = ((rows.numbers - centre) ** 2).sum(axis=1)
-        near = np.argsort(squares, kind="stable")[: 4 * contains(self, rows).sum() + 20]
+        near = np.argsort(squares, kind="stable")[: max(4 * contains(self, rows).sum(), len(rows) // 4, 20)]
         best = _best_ball(squares[near], gains[near])
         cost = math.log(MAX_CLUSTERS * N_VARIANTS)
-        moved, gain = _ascend(rows.numbers[near], gains[near, best[1]], centre)
-        if gain - _MOVE_COST * len(centre) > best[0]:
+        points, gain = rows.numbers[near], gains[near, best[1]]
+        amid = np.average(points, axis=0, weights=np.maximum(gain, 1e-9))
+        moved, total = max((_ascend(points, gain, at) for at in (centre, amid)), key=lambda r: r[1])
+        if total - _MOVE_COST * len(centre) > best[0]:
             centre, cost = moved, cost + _MOVE_COST * len(centre)
             squares = ((rows.numbers - centre) ** 2).sum(axis=1)
         order = np.argsort(squares, kind="stable")

@@ -31,7 +31,7 @@ class GapSignal(Signal):
     ) -> None:
         self.measure = Measure(rate, group, between_groups=True)
         reference = reference[self.relevant(reference)]
-        null = Logistic(encoder, (0.2, 0.2), 0.35, n_steps=40)
+        null = Logistic(encoder, (0.2, 0.2), 0.25, n_steps=24)
         null.mean[:2] = logit((self.outcome(reference).sum() + 1) / (len(reference) + 2))
         self._fit(null, reference)
 
