@@ -23,7 +23,7 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
     """Keeps a classifier accurate and fair under drift, within a label budget.
 
     It asks for every label during warm-up, and afterwards never for more than `budget` of the rows
-    so far. A fifth of the budget audits rows at random; the rest goes to the rows whose labels
+    so far. Part of the budget audits rows at random; the rest goes to the rows whose labels
     would tell most. Every label is weighted by the inverse of its chance, so the accuracy that is
     reported and tested is that of all decisions.
 

@@ -62,13 +62,14 @@ class Monitored(base.Base):
         published: bool,
         repairer: Repairer | None = None,
         look_every: int = MAX_CHUNK_SIZE,
+        blind: bool = False,
     ) -> None:
         regions = self.regions or Regions()
         view, threshold = View(regions.features, schema.names), regions.distance_threshold
         monitor = (
             ChunkMonitor(harm, threshold)
             if published
-            else Monitor(harm, threshold, self.seed, warm_up)
+            else Monitor(harm, threshold, self.seed, warm_up, blind)
         )
         self._schema, self._engine = schema, Engine(monitor, repairer, self.chunk_size, warm_up)
         step = min(self.chunk_size, look_every)
@@ -176,7 +177,8 @@ class Monitored(base.Base):
             self._observe(buffer.take()), self._schema.shape, buffer.n_rows, last
         )
         self._drift_detected |= outcome.look.alarm
-        buffer.schedule(soon=outcome.look.suspicious)
+        if outcome.look.suspicious:
+            buffer.close_soon()
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
         if engine.started and not was_started:
             buffer.keep = engine.encoder.names if engine.encoder else ()

@@ -90,7 +90,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         self._probes: deque[Prediction] = deque(maxlen=probing.PROBED_ROWS)
         self._probe_at = 0 if isinstance(self._repairer, CorrectingRepairer) else math.inf
         self._read_by_model: set[Hashable] = set()
-        self._assemble(schema, warm_up, harm, published, self._repairer, look_every)
+        self._assemble(
+            schema, warm_up, harm, published, self._repairer, look_every, self.hide_sensitive
+        )
 
     @property
     def classifier(self) -> Any:

@@ -180,7 +180,13 @@ class Buffer:
     def next_close(self) -> int:
         left = self.warm_up - self.n_rows
         longest = self.chunk_size if self.early_chunks else MAX_WARM_UP_CHUNK
-        return self.n_rows + (min(left, longest) if left > 0 else self.chunk_size)
+        return self.n_rows + (
+            min(left, longest) if left > 0 else left % self.chunk_size or self.chunk_size
+        )
+
+    def close_soon(self) -> None:
+        """Close the next chunk after a part of its rows."""
+        self.closes_at = min(self.closes_at, self.n_rows + max(self.chunk_size // 5, 50))
 
     def _decisions(self) -> Batch[Table]:
         """Those of the open chunk."""

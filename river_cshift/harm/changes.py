@@ -67,11 +67,17 @@ class Fit:
 
 
 def fit(
-    start: RegionSet, rows: Encoded, log_ratios: Array, hazard: Array, rng: np.random.Generator
+    start: RegionSet,
+    rows: Encoded,
+    log_ratios: Array,
+    hazard: Array,
+    log_prior: Array,
+    rng: np.random.Generator,
 ) -> Fit:
     """Find the onset and the edges of a change, in turn, from a single region to `start` at.
 
-    `hazard` is the prior chance that it begins just before each row.
+    `hazard` is the prior chance that it begins just before each row, and `log_prior` is that of
+    the family and each alternative.
     """
     onset = _onset(contains(start, rows), log_ratios, hazard)[0]
     regions = start.refine(rows[onset:], log_ratios[onset:], rng)
@@ -80,7 +86,7 @@ def fit(
         regions = regions[np.array([0])].refine(rows[moved:], log_ratios[moved:], rng)
         moved, earliest, log_hazard = _onset(contains(regions, rows), log_ratios, hazard)
     sums = totals(regions.members(rows[moved:]), log_ratios[moved:], len(regions.log_prior))
-    log_prior = regions.log_prior[:, None] + log_hazard - math.log(log_ratios.shape[1])
+    log_prior = regions.log_prior[:, None] + log_hazard + log_prior
     return Fit(Posterior(regions, sums + log_prior), len(rows) - moved, len(rows) - earliest)
 
 
@@ -116,7 +122,8 @@ class Change:
     broad
         Whether it is taken into the null hypothesis, and not followed as a region.
     confirmed
-        Whether the region is shown to differ from its own past, and not only from expectation.
+        Whether the region is shown to differ from its own past, and not only from expectation. If
+        not, it is a flaw of the null hypothesis, and is kept so that it hides no other.
     reported
         Whether it is part of an alarm.
     """
@@ -125,7 +132,7 @@ class Change:
         self.number = now  # a signal establishes one change at a time
         self.posterior, self.since, self.earliest = posterior, since, earliest
         self.broad = self.confirmed = self.reported = False
-        self.log_odds, self.fitted_at, self.confirmed_for = posterior.total, now, now
+        self.log_odds, self.fitted_at = posterior.total, now
         self.checked_at, self.cleared_at = -HORIZON, 0
         self._cusum: Array
         self._began: Array

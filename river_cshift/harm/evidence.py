@@ -27,9 +27,14 @@ from .stats import fisher
 WINDOW = 8_000  # rows of the signal from which edges are fitted
 MAX_CHANGES = 8
 
-_PROMISING = -4.5  # log-odds of a watched region from which its edges are searched for
+# Log-odds of a watched region from which its edges are searched for: while that takes few rows,
+# and later.
+_PROMISING, _YOUNG = (-6.5, -3.5), 1_500
 _RIVAL = 3.0  # nats below the most suspect region, within which another is searched from too
 _OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
+_APPEARED = 12.0  # nats that show a region to have grown
+# How far rows may lean from the null hypothesis, at 0, towards an alternative, at 1.
+_LEANINGS = np.r_[-0.6, -0.4, -0.25, -0.15, -0.07, 0, 0.02, np.arange(1, 27) / 20]
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
@@ -60,7 +65,7 @@ class Evidence:
         self.window = Window(WINDOW, reference, self.reference_expected, log_ratios, np.zeros(0))
         self.changes: list[Change] = []
         self.suspect: Fit | None = None
-        self._settled_at, self._searched, self._prior = 0, (0, -math.inf), 1.0
+        self._settled_at, self._searched, self._prior = 0, (0, -math.inf), signal.log_prior
 
         # The null hypothesis is never right in every region. Where the reference already looked
         # like an alternative, that alternative is no change.
@@ -72,7 +77,7 @@ class Evidence:
             open_question = (sums[:, :-1] < _RULED_OUT) | (
                 (sums[:, -1:] < _NEW_GROUND) & signal.strong
             )
-            share = math.log(family.prior / log_ratios.shape[1])
+            share = self._prior_of(family)
             self._log_priors.append(np.where(open_question, share, -np.inf).astype(np.float32))
             self._log_odds.append(np.full(open_question.shape, -np.inf, np.float32))
             self._began.append(np.zeros(open_question.shape, np.int64))
@@ -83,9 +88,10 @@ class Evidence:
             self.families, self._log_priors, self._log_odds, strict=True
         ):
             family.carry(moves, log_odds)
-            born = np.zeros_like(log_prior)
-            family.carry(Moves([], moves.born), born)
-            log_prior[np.isinf(born)] = math.log(family.prior / log_prior.shape[1])
+            if moves.born:
+                born = np.zeros_like(log_prior)
+                family.carry(Moves([], moves.born), born)
+                np.copyto(log_prior, self._prior_of(family), where=np.isinf(born))
 
     def update(self, batch: Batch[Encoded], members: Sequence[Array]) -> None:
         """Take in a chunk, with the `members` of each family's regions."""
@@ -110,10 +116,11 @@ class Evidence:
             self.suspect = self.suspect.extended(batch.features, log_ratios)
         self.suspect = self._search()
 
-    def establish(self, found: Fit) -> Change:
-        """Turn a fit to the latest rows into a change."""
+    def establish(self, found: Fit, confirmed: bool) -> Change:
+        """Turn a fit to the latest rows into a change, and take it into the null hypothesis."""
         n = min(int(found.longest * 1.3), self.window.n_seen - self._settled_at)
-        rivals = self._fits(found.posterior, self.window.last(n).features, self.window.extra(n)[1])
+        rows, log_ratios = self.window.last(n), self.window.extra(n)[1]
+        rivals = self._fits(found.posterior, rows.features, log_ratios) if confirmed else []
         found = max([found, *rivals], key=lambda each: each.posterior.total)
         now, rows = self.window.n_seen, self.window.last(found.longest)
         since = int(np.quantile(rows.position[-found.length :], 0.02, method="lower"))
@@ -122,22 +129,18 @@ class Evidence:
         if len(self.changes) >= MAX_CHANGES:
             self.changes.remove(min(self.changes, key=lambda c: (c.confirmed, c.posterior.total)))
         self.changes.append(change)
+        change.confirmed = confirmed
         recent = self.window.last(found.length)
         chances = found.posterior.chances(recent.features).sum(axis=1)
         change.broad = bool(
             np.average(chances, weights=recent.weight) > _BROAD
             and not self.signal.strong[found.posterior.alternative]
         )
-        self.suspect = None
-        return change
-
-    def settle(self, change: Change) -> None:
-        """Take a new change into the null hypothesis, once it has been compared with the past."""
         if change.broad:
-            n = self.window.n_seen - change.start
-            self.window.extra(n)[0][:] = self.signal.adapt(self.window.last(n))
+            self.window.extra(found.length)[0][:] = self.signal.adapt(recent)
             self._settled_at = change.start
         self._replay()
+        return change
 
     def posteriors(self) -> list[Posterior]:
         """The odds of a change that is not established, by family and last for the best fit."""
@@ -149,32 +152,44 @@ class Evidence:
         ]
         return watched if self.suspect is None else [*watched, self.suspect.posterior]
 
-    def departure(self, region: RegionSet, alternative: int, n: int, grown: float) -> float:
-        """Nats of evidence that a region's last `n` rows differ from all its earlier ones.
+    def confirmed_odds(self, found: Fit, decisions: Batch[Encoded]) -> float:
+        """The log-odds of a change, with little trust in the null hypothesis.
 
-        It is a score test in the direction of the alternative, and does not trust the null
-        hypothesis. Where the region has no past, the evidence that it has `grown` stands in.
+        A region's earlier rows may lean towards the alternative too, so its likelihood ratio is
+        replaced by that of the two sides differing. One that has only appeared among the recent
+        `decisions` has no earlier rows.
         """
-        rows = Batch.concat([self.reference, self.window.last()])
+        posterior, window = found.posterior, self.window.last()
+        region = posterior.typical(window[-found.length :].features)
+        recent = decisions[decisions.position >= window.position[-found.length :].min()]
+        if self._has_appeared(region, recent.features):
+            return posterior.total
+        rows = Batch.concat([self.reference, window])
         expected = np.r_[self.reference_expected, self.window.extra()[0]]
         inside = np.flatnonzero(contains(region, rows.features))
-        is_recent = inside >= len(rows) - min(n, len(self.window))
-        is_new = np.count_nonzero(inside < len(self.reference)) < _NEW_GROUND
-        rows, expected = rows[inside], expected[inside]
-        changed = self.signal.alternatives(expected, rows)[:, alternative]
-        direction = logit(changed) - logit(expected)
-        scores = direction * (self.signal.outcome(rows) - expected)
-        information = direction**2 * expected * (1 - expected)
-        before, after = np.bincount(is_recent, information, 2) + 1e-9
-        slopes = np.bincount(is_recent, scores, 2) / (before, after)
-        dispersion = max(scores @ scores / (before + after), 1)
-        z = max(slopes[1] - slopes[0], 0) / math.sqrt(dispersion * (1 / before + 1 / after))
-        return float(max(z * z / 2, grown if is_new else 0))
+        ends = len(rows) - np.minimum([found.longest, found.length], len(window))
+        last, first = np.searchsorted(inside, ends)
+        if first == len(inside):
+            return -math.inf
+        rows, expected = rows[inside], expected[inside, None]
+        step = self.signal.alternatives(expected[:, 0], rows)[:, [posterior.alternative]] - expected
+        chances = (expected + _LEANINGS * step).clip(0.005, 0.995)
+        nats = np.log(np.abs(chances - ~self.signal.outcome(rows)[:, None]))
+        doubt = ((logit(chances[first:]) - logit(expected[first:])) ** 2).mean(axis=0)
+        before = nats[:last].sum(axis=0) - doubt / (2 * self.signal.misfit**2)
+        after = nats[first:].sum(axis=0)
+        apart = before.max() + after.max() - (before + after).max()
+        claimed = (after[_LEANINGS == 1] - after[_LEANINGS == 0])[0]
+        return float(posterior.total - max(claimed - apart * (after.argmax() > before.argmax()), 0))
 
-    def growth(self, region: RegionSet, recent: Encoded) -> float:
-        """Nats of evidence that a region holds more of the `recent` rows than of the reference."""
+    def _has_appeared(self, region: RegionSet, recent: Encoded) -> bool:
+        """Whether a region that had next to no reference rows is shown to hold more `recent` ones."""
         now, was = contains(region, recent), contains(region, self.reference.features)
-        return fisher(float(now.sum()), float(len(now)), float(was.sum()), float(len(was)))
+        nats = fisher(float(now.sum()), float(len(now)), float(was.sum()), float(len(was)))
+        return bool(was.sum() < _NEW_GROUND and nats > _APPEARED)
+
+    def _prior_of(self, family: Family) -> Array:
+        return math.log(family.prior) + self.signal.log_prior
 
     def _log_ratios(self, expected: Array, batch: Batch[Encoded]) -> Array:
         changed, happened = self.signal.alternatives(expected, batch), self.signal.outcome(batch)
@@ -199,12 +214,14 @@ class Evidence:
     def _follow(self, change: Change, switched_at: int | None) -> bool:
         """Let a change turn into another, end, or move its edges. Returns whether it did."""
         now = self.window.n_seen
-        if change.broad or (switched_at is None and not change.is_due(now)):
+        if change.broad or (switched_at is None and not (change.confirmed and change.is_due(now))):
             return False
         if switched_at is not None:
             rows, log_ratios = self._rows_for(change, now - switched_at)
-            self._settled_at = switched_at
-            if not change.switch(rows.features, log_ratios, now):
+            self._settled_at = (
+                max(self._settled_at, switched_at) if change.confirmed else switched_at
+            )
+            if not (change.confirmed and change.switch(rows.features, log_ratios, now)):
                 self.changes.remove(change)
             return True
         rows, log_ratios = self._rows_for(change, now - change.start)
@@ -218,7 +235,7 @@ class Evidence:
         for family in self.families:
             own = type(family.regions) is type(posterior.regions)
             start = most_like(posterior.regions if own else family.regions, rows, inside)
-            found = fit(start, rows, log_ratios, family.prior * hazard, self.rng)
+            found = fit(start, rows, log_ratios, hazard, self._prior_of(family), self.rng)
             moved = found.posterior.chances(rows).sum(axis=1) > 0.5
             if (moved & inside).sum() > _OVERLAP * min(moved.sum(), inside.sum()):
                 fits.append(found)
@@ -257,7 +274,7 @@ class Evidence:
             alternative = odds[region[0]].argmax()
             best = float(odds[region[0], alternative] + family.regions.log_prior[region[0]])
             length = now - int(self._began[k][region[0], alternative])
-            leaders.append((best, family.regions[region], length, family.prior))
+            leaders.append((best, family.regions[region], length, self._prior_of(family)))
         top = max(leader[0] for leader in leaders)
         if last is not None:
             leaders.append(
@@ -273,17 +290,17 @@ class Evidence:
         starts = [
             (start, length, prior)
             for odds, start, length, prior in leaders
-            if odds > max(_PROMISING, top - _RIVAL)
+            if odds > max(_PROMISING[length > _YOUNG], top - _RIVAL)
             and (now - searched_at > length / 4 or odds > was + _RIVAL / 2)
         ]
-        fits: list[tuple[float, int, Fit, float]] = []
+        fits: list[tuple[float, int, Fit, Array]] = []
         for start, length, prior in starts:
             n = min(int(length * 1.3), now - self._settled_at)
             _, log_ratios, hazard = self.window.extra(n)
-            found = fit(start, self.window.last(n).features, log_ratios, prior * hazard, self.rng)
+            found = fit(start, self.window.last(n).features, log_ratios, hazard, prior, self.rng)
             fits.append((found.posterior.total, -len(fits), found, prior))
         if not fits:
-            return last if last is not None and last.posterior.total > _PROMISING else None
+            return last if last is not None and last.posterior.total > _PROMISING[0] else None
         total, _, best_fit, self._prior = max(fits)
         self._searched = now, max(top, total)
         return best_fit

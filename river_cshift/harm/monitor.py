@@ -24,7 +24,7 @@ from .overall import OverallTests
 from .reference import MAX_REFERENCE, Reference
 from .regions import BallFamily, BoxFamily, CellFamily, Family, contains
 from .repeats import RepeatFilter
-from .signals import ErrorSignal, GapSignal
+from .signals import DecisionSignal, ErrorSignal, GapSignal, Signal
 from .survey import Scene, Survey
 
 HISTORY = 12_000  # rows that are kept to describe an alarm, and to take a new reference from
@@ -32,12 +32,13 @@ HISTORY = 12_000  # rows that are kept to describe an alarm, and to take a new r
 # Shares of the false-alarm rate: of mistakes by region, of gaps by region, of each overall test.
 _ERRORS, _GAPS, _OVERALL = 0.5, 0.2, 0.1
 _WARNING = math.log(20)  # a warning needs this much less evidence than an alarm
-_FOLLOW_UP = 7.0  # nats short of the threshold, from which a young suspicion is looked at sooner
-_DEPARTURE = 8.5  # nats beyond the threshold on the odds, by which it must differ from its past
+_FOLLOW_UP = 8.0  # nats short of the threshold, from which a young suspicion is looked at sooner
+_ALLOWANCE = 1.0  # nats that confirming a change against its region's own past may cost
+_FLAW = 12.0  # nats of that cost, from which a suspect is only a flaw of the null hypothesis
 _MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
 _SHOWN = 3.5  # standard errors that show a loss by the counts alone
 _GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
-_RECHECK = 500  # rows
+_RECHECK = 250  # rows
 
 
 class Monitor:
@@ -54,9 +55,15 @@ class Monitor:
     """
 
     def __init__(
-        self, harm: Harm, distance_threshold: float | None, seed: int | None, warm_up: int
+        self,
+        harm: Harm,
+        distance_threshold: float | None,
+        seed: int | None,
+        warm_up: int,
+        blind: bool,
     ) -> None:
         self.harm, self.distance_threshold = harm, distance_threshold
+        self.group_signals = (GapSignal,) if blind else (GapSignal, DecisionSignal)
         self.size = min(warm_up, HISTORY // 2)
         self.rng = np.random.default_rng(seed or 0)
         self.alarms, self.gate = Alarms(), MaturityGate()
@@ -170,14 +177,15 @@ class Monitor:
         for first in range(0, len(later), 1_000):
             self._feed(later[first : first + 1_000], fresh)
 
-    def _gap_signals(self, rows: Batch[Encoded]) -> list[GapSignal]:
-        signals = []
+    def _gap_signals(self, rows: Batch[Encoded]) -> list[Signal]:
+        signals: list[Signal] = []
         for rate in CRITERIA[self.harm.criterion]:
             sizes = np.bincount(rows.group[rows.counts_towards(rate)], minlength=2)[1:]
             largest = np.argsort(-sizes, kind="stable")
             largest = largest[sizes[largest] >= MIN_COMPARED][:-1]  # the last is the others' mirror
+            groups = (largest[:_GAP_GROUPS] + 1).tolist()
             signals += [
-                GapSignal(self.encoder, rows, rate, g + 1) for g in largest[:_GAP_GROUPS].tolist()
+                kind(self.encoder, rows, rate, g) for kind in self.group_signals for g in groups
             ]
         return signals
 
@@ -198,44 +206,35 @@ class Monitor:
         """Establish the changes that the odds now show, and find which changes do harm."""
         findings = []
         for evidence in self.evidence:
-            suspect, threshold = evidence.suspect, self._threshold(evidence)
-            if suspect is not None and suspect.posterior.total >= threshold:
-                change = evidence.establish(suspect)
-                self._confirm(evidence, change)
-                evidence.settle(change)
-                if change.broad and change.confirmed and evidence is self.errors:
-                    look.shift = change.since
-            elif suspect is not None and suspect.posterior.total >= threshold - _WARNING:
-                region = suspect.posterior.regions[np.array([0])]
-                nats = evidence.departure(region, suspect.posterior.alternative, suspect.length, 0)
-                quiet = self.overall.swing(evidence.signal.measure) > 0
-                look.warning |= nats >= threshold + _DEPARTURE - _WARNING and not quiet
-            suspect = evidence.suspect
-            if suspect is not None and suspect.length < 4 * _RECHECK:
-                look.suspicious |= suspect.posterior.total >= threshold - _FOLLOW_UP
+            self._weigh(evidence, look)
             for change in evidence.changes:
-                if (
-                    not change.reported
-                    and self.row >= change.checked_at + _RECHECK * change.confirmed
-                ):
+                due = self.row >= change.checked_at + _RECHECK
+                if change.confirmed and not change.reported and due:
                     findings += self._harm_of(evidence, change)
         return findings
 
-    def _confirm(self, evidence: Evidence, change: Change) -> None:
-        rows = self.history.last()
-        recent = rows[rows.is_new & (rows.position >= change.since)].features
-        region = change.posterior.typical(self.history.last(2_000).features)
-        n, grown = evidence.window.n_seen - change.start, evidence.growth(region, recent)
-        nats = evidence.departure(region, change.posterior.alternative, n, grown)
-        change.confirmed = nats >= self._threshold(evidence) + _DEPARTURE
-        change.confirmed_for = change.fitted_at
+    def _weigh(self, evidence: Evidence, look: Look) -> None:
+        """Act on a signal's best suspect."""
+        suspect, threshold = evidence.suspect, self._threshold(evidence)
+        if suspect is None or suspect.posterior.total < threshold - _FOLLOW_UP:
+            return
+        odds = suspect.posterior.total
+        if odds >= threshold - _WARNING:
+            rows = self.history.last()
+            odds = evidence.confirmed_odds(suspect, rows[rows.is_new]) + _ALLOWANCE
+        if min(odds, suspect.posterior.total) >= threshold:
+            change = evidence.establish(suspect, confirmed=True)
+            if change.broad and evidence is self.errors:
+                look.shift = change.since
+        elif odds < min(suspect.posterior.total, threshold) - _FLAW:
+            evidence.establish(suspect, confirmed=False)
+        else:
+            look.suspicious |= suspect.length < 2 * _RECHECK and odds >= threshold - _FOLLOW_UP
+            rhythmic = self.overall.swing(evidence.signal.measure) > 0
+            look.warning |= odds >= threshold - _WARNING and not rhythmic
 
     def _harm_of(self, evidence: Evidence, change: Change) -> list[Finding]:
-        """A finding, if a change is real and has made its signal's measure worse."""
-        if not change.confirmed and not change.broad and change.confirmed_for != change.fitted_at:
-            self._confirm(evidence, change)
-        if not change.confirmed:
-            return []
+        """A finding, if a change has made its signal's measure worse."""
         change.checked_at, measure = self.row, evidence.signal.measure
         past, recent = self.reference.rows, self.history.last()
         region = change.posterior.typical(recent[-3_000:].features)

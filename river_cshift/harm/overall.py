@@ -26,7 +26,7 @@ _LOOK, _CLASS_LOOK = 250, 1_000  # rows between two tests
 _MIN_WIDENING = 0.02
 _BLOCK = 250  # rows: the shortest rhythm that is looked for in the reference
 _RHYTHM = 4.0  # standard errors that chance does not reach in a reference
-_WINDOWS = 12  # about as many tests are made at a look, for each rate and group
+_WINDOWS = 40  # about as many tests are made at a look, for each rate and group
 
 
 class OverallTests:

@@ -16,15 +16,15 @@ from ..harm.regions import RegionSet, spread
 from ..harm.signals import TRANSITIONS
 
 # Shares of the budget. What is left goes to where a new change is suspected.
-AUDIT = 0.2  # spent evenly, so that every row has a chance
+AUDIT = 0.15  # spent evenly, so that every row has a chance
 _EDGES = 0.3  # of established changes, while there are any
-_BOUNDARY = 0.1, 0.6  # rows near the decision boundary: as a rule, and while a score is relearned
+_BOUNDARY = 0.05, 0.6  # rows near the decision boundary: as a rule, and while a score is relearned
 
 _BOUNDARY_WIDTH = 2.5  # in squared log-odds
-_POWER, _SOFT = 2.0, 0.15
+_NOISE = 0.15  # added to a label's variance, since the surest scores are the least exact
 _RESERVE = 30.0  # labels that are saved up, to be spent quickly on a suspicion
 _SAVING = 0.15  # of the budget, while the reserve is short
-_BURST = 3.0  # chance of a label, for each unit of chance that the row has changed
+_BURST = 10.0  # chance of a label, for each unit of chance that the row has changed
 _TOP_CHANCE = 12  # times the budget
 _INSIDE = 0.03  # the worth of a label inside a change, where one at its edge has up to 0.25
 
@@ -105,13 +105,11 @@ class Selector:
         for regions, values in self._changes:
             inside = spread(regions.members(rows), values)[:, 0]
             edges += inside * (1 + _INSIDE - inside)
-        return _interests(log_odds, moments, edges, self._boundary, _POWER, _SOFT)
+        return _interests(log_odds, moments, edges, self._boundary)
 
 
 @kernel
-def _interests(
-    log_odds: Array, moments: Array, edges: Array, boundary: float, power: float, soft: float
-) -> Array:
+def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -> Array:
     """For each row: 1, and its worth to a suspicion, to an edge, to the boundary and to a burst."""
     out = np.ones((len(log_odds), 5))
     for i in range(len(out)):
@@ -127,8 +125,9 @@ def _interests(
         # The variance of the forecast among the hypotheses, against that of the label.
         shift = b * (1 - p) - a * p
         variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
-        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + soft)
-        out[i, 1] = information**power
+        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + _NOISE)
+        # A power above 1 spends the labels on the few rows that would tell most.
+        out[i, 1] = information**2 * math.sqrt(information)
         out[i, 2] = edges[i]
         out[i, 3] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
         out[i, 4] = min(information, changed)

@@ -79,7 +79,9 @@ class Balls:
     def refine(self, rows: Encoded, gains: Array, rng: np.random.Generator) -> Balls:
         centre = self.centroids.coordinates[:, self.centre[0]].astype(float)
         squares = ((rows.numbers - centre) ** 2).sum(axis=1)
-        near = np.argsort(squares, kind="stable")[: max(4 * contains(self, rows).sum(), len(rows) // 4, 20)]
+        near = np.argsort(squares, kind="stable")[
+            : max(4 * contains(self, rows).sum(), len(rows) // 4, 20)
+        ]
         best = _best_ball(squares[near], gains[near])
         cost = math.log(MAX_CLUSTERS * N_VARIANTS)
         points, gain = rows.numbers[near], gains[near, best[1]]

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import abc
 import copy
+import math
 
 import numpy as np
 from scipy.special import expit
 
 from ...data.batch import Batch
-from ...data.counts import Array
+from ...data.counts import UNKNOWN, Array
 from ...data.encoder import Encoded
 from ..logistic import Logistic
 from ..measures import Measure
 
-FLOOR = 0.02  # of any chance, so that no single row can prove a change
+FLOOR = 0.015  # of any chance, so that no single row can prove a change
 _ADAPTS_FOR = 4_000  # rows of the signal
 
 
@@ -25,15 +26,23 @@ class Signal(abc.ABC):
     ----------
     measure
         The rate that says whether a change is harm, and when that has gone.
+    log_prior
+        Each alternative's log chance of being the change.
     strong
         For each alternative, whether it is more than a recalibration could absorb.
+    misfit
+        By how much the null's log-odds are typically off within a region.
+    shock
+        By how much a broad change may move the weight of each of its terms.
     null
         The chance of the outcome, as fitted on the reference.
     """
 
     measure: Measure
+    log_prior: Array
     strong: Array
     null: Logistic
+    misfit = math.inf
     shock: tuple[float, ...]
     _adapting = 0
 
@@ -76,6 +85,13 @@ class Signal(abc.ABC):
         # Learned features would absorb a local harm before its evidence could add up.
         null.fix_features()
         self.null = null
+
+
+class GroupSignal(Signal):
+    """A signal that sets one known group against the others."""
+
+    def relevant(self, batch: Batch[Encoded]) -> Array:
+        return np.asarray(super().relevant(batch) & (batch.group != UNKNOWN))
 
 
 def chance(log_odds: Array) -> Array:

@@ -32,7 +32,10 @@ class ErrorSignal(Signal):
     """
 
     measure = Measure("accuracy")
+    # Lenders fear most that good outcomes turn bad, and seldom learn of the reverse.
+    log_prior = np.log([0.22, 0.07, 0.04, 0.02, 0.12, 0.23, 0.06, 0.02, 0.06, 0.1, 0.04, 0.02])
     strong = TRANSITIONS.sum(axis=1) > 0.6
+    misfit = 0.5
     shock = (0.7, 0.7, 0.2)
 
     def __init__(

@@ -6,24 +6,27 @@ import numpy as np
 from scipy.special import logit
 
 from ...data.batch import FAVOURABLE, Batch
-from ...data.counts import UNKNOWN, Array
+from ...data.counts import Array
 from ...data.encoder import Encoded, FeatureEncoder
 from ..logistic import Logistic
 from ..measures import Measure
-from .base import Signal, chance
+from .base import FLOOR, GroupSignal
 
-# The alternatives: how far the group's log-odds rise among approvals and fall among refusals.
-_SHIFTS = np.array([1.5, 0.7, -0.7, -1.5])
+# The alternatives: how far the group's log-odds rise among approvals, and fall among refusals. The
+# rarer decision moves more when decisions start to follow a group.
+_SHIFTS = np.array([(1.6, 1.6), (3.0, 1.0), (1.0, 3.0), (0.7, 0.7)])
+_SHIFTS = np.vstack([_SHIFTS, -_SHIFTS])
 
 
-class GapSignal(Signal):
+class GapSignal(GroupSignal):
     """Whether a row belongs to one group, given its features and its decision.
 
     This changes when decisions start to follow the group, and also when the features do while the
     model stays as it was. It needs no labels unless the criterion does.
     """
 
-    strong = np.abs(_SHIFTS) > 1
+    log_prior = np.full(len(_SHIFTS), -np.log(len(_SHIFTS)))
+    strong = np.abs(_SHIFTS).max(axis=1) > 1
     shock = (0.7, 0.7)
 
     def __init__(
@@ -35,9 +38,6 @@ class GapSignal(Signal):
         null.mean[:2] = logit((self.outcome(reference).sum() + 1) / (len(reference) + 2))
         self._fit(null, reference)
 
-    def relevant(self, batch: Batch[Encoded]) -> Array:
-        return np.asarray(super().relevant(batch) & (batch.group != UNKNOWN))
-
     def outcome(self, batch: Batch[Encoded]) -> Array:
         return np.asarray(batch.group == self.measure.group)
 
@@ -46,5 +46,7 @@ class GapSignal(Signal):
         return np.column_stack([approved, ~approved]).astype(float)
 
     def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
-        sign = np.where(batch.decision == FAVOURABLE, 1.0, -1.0)
-        return chance(logit(expected)[:, None] + sign[:, None] * _SHIFTS)
+        approved = (batch.decision == FAVOURABLE)[:, None]
+        odds = (expected / (1 - expected))[:, None]
+        odds = odds * np.where(approved, np.exp(_SHIFTS[:, 0]), np.exp(-_SHIFTS[:, 1]))
+        return np.asarray((odds / (1 + odds)).clip(FLOOR, 1 - FLOOR))
