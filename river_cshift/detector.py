@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from river import base
 
+from ._checks import check_choice
 from .data import frames
 from .data.alignment import check_aligned
 from .data.batch import NO_LABEL, Batch
@@ -18,6 +19,10 @@ from .data.times import read_time, read_times
 from .data.values import Row, is_missing
 from .data.waiting import id_key, row_key
 from .monitored import Monitored
+from .report import Report
+from .report.calendar import PERIODS, read_offsets
+from .report.periods import with_periods
+from .report.tally import PeriodCounter
 from .settings import Harm, Regions
 
 
@@ -49,6 +54,9 @@ class CShiftDetector(Monitored, base.Estimator):
         How many decisions may wait for a late label. Beyond it the oldest expire, and are counted.
     seed
         Seeds the search for regions. Runs repeat with or without it.
+    period
+        `"day"`, `"week"`, `"month"` or `"quarter"`: `report.periods` then has figures and a verdict
+        for each. Decisions need their `time`, and fall in a period by their own clock.
 
     Examples
     --------
@@ -73,6 +81,10 @@ class CShiftDetector(Monitored, base.Estimator):
     Drift", EDBT 2026.
     """
 
+    # For a detector that was saved without them.
+    period: str | None = None
+    _periods: PeriodCounter | None = None
+
     def __init__(
         self,
         sensitive: Hashable | tuple[Hashable, ...] | None = None,
@@ -84,6 +96,7 @@ class CShiftDetector(Monitored, base.Estimator):
         published: bool = False,
         max_waiting: int = 50_000,
         seed: int | None = None,
+        period: str | None = None,
     ) -> None:
         self.sensitive = sensitive
         self.chunk_size = chunk_size
@@ -94,9 +107,12 @@ class CShiftDetector(Monitored, base.Estimator):
         self.published = published
         self.max_waiting = max_waiting
         self.seed = seed
-        self._assemble(
-            Schema(sensitive, pos_val), self._check_settings(), harm or Harm(), published
-        )
+        self.period = period
+        schema, warm_up = Schema(sensitive, pos_val), self._check_settings()
+        self._assemble(schema, warm_up, harm or Harm(), published)
+        if period is not None:
+            check_choice("period", period, PERIODS)
+            self._periods = PeriodCounter(period, warm_up)
 
     @classmethod
     def _unit_test_params(cls) -> Any:
@@ -147,7 +163,8 @@ class CShiftDetector(Monitored, base.Estimator):
             group, label, decision = schema.number(value, y, y_pred)
             self._drift_detected, schema.zone = False, zone
             record = group, decision, decision, math.nan if score is None else score, label
-            self._record(row, seen, _key(id), (*record, 1.0, 1.0, moment, 0))
+            offset = int(zone) if self.period and not math.isnan(zone) else 0
+            self._record(row, seen, _key(id), (*record, 1.0, 1.0, moment, offset))
             self._settle()
 
     def add_label(self, x: Row, y: Any, *, id: Any = None) -> None:
@@ -189,6 +206,8 @@ class CShiftDetector(Monitored, base.Estimator):
             group, label, decision = schema.number_many(groups, labels, decisions)
             self._drift_detected, schema.zone = False, schema.zone if time is None else zone
             columns = {"group": group, "decision": decision, "label": label}
+            if self.period and not math.isnan(zone):
+                columns["version"] = read_offsets(time, n)
             self._record_many(Batch.of(table, score=scores, time=times, **columns), keys, rows)
             self._events.deliver()
 
@@ -212,6 +231,19 @@ class CShiftDetector(Monitored, base.Estimator):
                 if self._buffer.due:
                     self._close()
             self._events.deliver()
+
+    def _observe(self, batch: Batch[Table]) -> Batch[Table]:
+        if self._periods is None:
+            return batch
+        # A detector has no versions, so that column brings each time's offset from UTC this far.
+        self._periods.mark(self._reporter.alarms, self.n_rows)
+        self._periods.add(batch, batch.version, len(self._schema.groups), self.n_rows)
+        return batch.replace(version=np.zeros_like(batch.version))
+
+    def _complete(self, report: Report) -> Report:
+        if self._periods is None:
+            return report
+        return with_periods(report, self._periods, self._schema, self.harm or Harm())
 
     def _record(self, row: Row | None, seen: Row, key: int | None, record: Any) -> None:
         """Record a checked decision, unless it has come before. Without a `row` it needs an id."""

@@ -2,6 +2,7 @@
 
 from .governance import Explanation, Proposal
 from .model import Alarm, Change, Cluster, Drift, Estimate, GroupRates, Region, Report, Shift, Step
+from .period import Period
 
 __all__ = [
     "Alarm",
@@ -11,6 +12,7 @@ __all__ = [
     "Estimate",
     "Explanation",
     "GroupRates",
+    "Period",
     "Proposal",
     "Region",
     "Report",

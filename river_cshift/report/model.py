@@ -10,6 +10,7 @@ from typing import Any
 
 from ..data.values import Row
 from ..events import Event
+from .period import Period
 
 HARM, WARNING, NO_HARM, NOT_ENOUGH_DATA = "harm", "warning", "no harm found", "not enough data"
 
@@ -27,6 +28,16 @@ class Estimate:
         if self.value is None:
             return "undefined"
         return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+
+@dataclass(frozen=True)
+class Index(Estimate):
+    """An estimate that is not written as a percentage."""
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "undefined"
+        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
 @dataclass(frozen=True)
@@ -54,9 +65,11 @@ class GroupRates:
         Its rows in the reference, and afterwards.
     rates
         `"selection"` and `"accuracy"`, and `"true_positive"` and `"false_positive"` if the
-        criterion uses them.
+        criterion uses them. A period has all of these, and `"precision"`.
     impact_ratio
         Its selection rate after the reference, over the highest of the groups with 30 rows or more.
+    impact_interval
+        That ratio's 95% interval.
     """
 
     group: Any
@@ -65,6 +78,7 @@ class GroupRates:
     rows: int
     rates: dict[str, Change]
     impact_ratio: float | None
+    impact_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -267,6 +281,10 @@ class Report:
         From a classifier: the corrections in force, in words.
     settings
         The settings, as text.
+    periods
+        From a detector that has a `period`: each one's figures and verdict, oldest first.
+    favourable, favourable_decision
+        The favourable label and the favourable decision, as the user writes them.
     """
 
     verdict: str
@@ -292,6 +310,9 @@ class Report:
     corrections: tuple[str, ...]
     settings: dict[str, str]
     changes: tuple[Drift, ...] = ()
+    periods: tuple[Period, ...] = ()
+    favourable: str = "True"
+    favourable_decision: str = "True"
 
     def __repr__(self) -> str:
         from .text import render

@@ -14,6 +14,7 @@ from ..data.counts import (
     MIN_COMPARED,
     MIN_ROWS,
     TN,
+    UNKNOWN,
     Array,
     interval,
     rate,
@@ -38,16 +39,33 @@ def shown(counts: Array, totals: Array | None = None) -> Array:
     return np.asarray(counts * kept[..., (np.arange(counts.shape[-1]) >= TN) * 1])
 
 
-def changes(before: Array, after: Array, name: str) -> list[Change]:
-    """The named rate for each row of cells."""
-    counts = np.concatenate([before, after])
-    values, n = rate(counts, name), support(counts, name)
+def proportions(values: Array, n: Array) -> list[Estimate]:
+    """Shares of `n` rows each, with their intervals."""
     low, high = interval(values, n, 0.025)
-    estimates = [
+    return [
         Estimate(v, lo, hi, round(k)) if k >= MIN_ROWS else Estimate(None, None, None, round(k))
         for v, lo, hi, k in np.column_stack([values, low, high, n]).tolist()
     ]
-    return list(map(Change, estimates[: len(before)], estimates[len(before) :]))
+
+
+def estimates(counts: Array, name: str) -> list[Estimate]:
+    """The named rate for each row of cells."""
+    return proportions(rate(counts, name), support(counts, name))
+
+
+def changes(before: Array, after: Array, name: str) -> list[Change]:
+    both = estimates(np.concatenate([before, after]), name)
+    return list(map(Change, both[: len(before)], both[len(before) :]))
+
+
+def ratio_interval(own: Estimate, other: Estimate) -> tuple[float, float]:
+    """The interval of one rate over another, from their own intervals (Zou and Donner's MOVER)."""
+    (p, p_low, p_high), (q, q_low, q_high) = (
+        [max(value or 0, 1e-12) for value in (e.value, e.low, e.high)] for e in (own, other)
+    )
+    down = math.hypot(math.log(p / p_low), math.log(q_high / q))
+    up = math.hypot(math.log(p_high / p), math.log(q / q_low))
+    return (p / q * math.exp(-down) if own.value else 0.0), p / q * math.exp(up)
 
 
 def overall_accuracy(before: Array, after: Array) -> list[Change]:
@@ -56,14 +74,22 @@ def overall_accuracy(before: Array, after: Array) -> list[Change]:
 
 
 def group_rates(
-    before: Array, after: Array, groups: list[Any], attributes: Sequence[Hashable], criterion: str
+    before: Array,
+    after: Array,
+    groups: list[Any],
+    attributes: Sequence[Hashable],
+    criterion: str,
+    more: Sequence[str] = (),
 ) -> list[tuple[GroupRates, ...]]:
     """For counts of shape (regions, groups, cells), each region's groups that have rows."""
     rows_before, rows = support(before, "selection"), support(after, "selection")
     selection = np.where(rows >= MIN_ROWS, rate(after, "selection"), np.nan)
-    highest = np.fmax.reduce(np.where(rows >= MIN_COMPARED, selection, 0)[:, 1:], 1, initial=0)
+    compared = np.where(rows >= MIN_COMPARED, selection, 0)
+    compared[:, UNKNOWN] = 0
+    highest = compared.max(axis=1)
+    leaders = estimates(after[np.arange(len(after)), compared.argmax(axis=1)], "selection")
     present = rows_before + rows > 0
-    names = dict.fromkeys(("selection", "accuracy", *CRITERIA[criterion]))
+    names = dict.fromkeys(("selection", "accuracy", *CRITERIA[criterion], *more))
     columns = [changes(before[present], after[present], name) for name in names]
     titles = [group_name(group, attributes) for group in groups]
     found: list[list[GroupRates]] = [[] for _ in after]
@@ -71,12 +97,18 @@ def group_rates(
         ratio = known(selection[r, g] / highest[r]) if highest[r] else None
         sizes = int(rows_before[r, g]), int(rows[r, g])
         by_name = dict(zip(names, rates, strict=True))
-        found[r].append(GroupRates(groups[g], titles[g], *sizes, by_name, ratio))
+        limits = None if ratio is None else ratio_interval(rates[0].after, leaders[r])
+        found[r].append(GroupRates(groups[g], titles[g], *sizes, by_name, ratio, limits))
     return [tuple(sorted(part, key=lambda g: (g.group is None, g.name))) for part in found]
 
 
 def by_attribute(
-    before: Array, after: Array, groups: list[Any], attributes: Sequence[Hashable], criterion: str
+    before: Array,
+    after: Array,
+    groups: list[Any],
+    attributes: Sequence[Hashable],
+    criterion: str,
+    more: Sequence[str] = (),
 ) -> dict[str, tuple[GroupRates, ...]]:
     """Intersections' counts, summed into each attribute's own groups."""
     tables = {}
@@ -85,5 +117,5 @@ def by_attribute(
         values = list(dict.fromkeys(parts))
         sums = np.array([[part == value for part in parts] for value in values], float)
         counts = (sums @ shown(before))[None], (sums @ shown(after))[None]
-        tables[str(attribute)] = group_rates(*counts, values, [attribute], criterion)[0]
+        tables[str(attribute)] = group_rates(*counts, values, [attribute], criterion, more)[0]
     return tables

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..data.batch import FAVOURABLE
 from ..data.counts import (
     LABELS,
     MIN_COMPARED,
@@ -109,6 +110,7 @@ class Reporter:
         verdict, summary, notes = judge(facts)
         limits = {"max_gap": harm.max_gap, "min_ratio": harm.min_ratio}
         comparable = like_for_like(before, after)
+        favourable = str(schema.classes.labels.get(FAVOURABLE, schema.classes.favourable))
         return Report(
             verdict=verdict,
             summary=summary,
@@ -133,6 +135,8 @@ class Reporter:
             corrections=(),
             settings=settings,
             changes=found,
+            favourable=favourable,
+            favourable_decision=favourable,
         )
 
     def _input_notes(self, snapshot: Snapshot, reused: int) -> Iterator[str]:

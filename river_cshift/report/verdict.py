@@ -24,7 +24,7 @@ from ..settings import Harm
 from .model import HARM, NO_HARM, NOT_ENOUGH_DATA, WARNING, Alarm, Drift
 
 RECENT = 2_000  # rows
-_MIN_TESTED = 100
+MIN_TESTED = 100
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class Facts:
 def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
     """The verdict, its summary and the notes."""
     tested = int(support(facts.after.sum(axis=0), "selection"))
-    blind = next(iter(facts.doubts), None) or (_blind_spot(facts) if facts.grouped else None)
-    notes = tuple(_notes(facts, blind)) if tested >= _MIN_TESTED else ()
-    warnings = list(_warnings(facts)) if tested >= _MIN_TESTED else []
+    blind = next(iter(facts.doubts), None) or _blind_spot(facts)
+    notes = tuple(_notes(facts, blind)) if tested >= MIN_TESTED else ()
+    warnings = list(_warnings(facts)) if tested >= MIN_TESTED else []
     if facts.open:
         summary = " ".join(alarm.summary for alarm in facts.open[::-1])
         if facts.open[-1].row != facts.rows:
@@ -73,8 +73,8 @@ def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
             )
         unchecked = [f"Not checked: {blind}."] if blind else []
         return HARM, summary, (*notes, *unchecked, *_unwatched(facts), *_faults(facts))
-    if tested < _MIN_TESTED:
-        summary = f"{tested:,} rows since the reference, and {_MIN_TESTED} are needed"
+    if tested < MIN_TESTED:
+        summary = f"{tested:,} rows since the reference, and {MIN_TESTED} are needed"
         return NOT_ENOUGH_DATA, f"Not enough data: {summary}.", notes
     if blind:
         return NOT_ENOUGH_DATA, f"Not enough data: {blind}.", (*notes, *warnings)
@@ -114,16 +114,24 @@ def _faults(facts: Facts) -> Iterator[str]:
     return (f"The input {change.detail}" for change in facts.changes[:3] if change.fault)
 
 
-def _blind_spot(facts: Facts) -> str | None:
-    """Why fairness cannot be judged, if it cannot."""
+def unfit_for_fairness(counts: Array, criterion: str) -> str | None:
+    """Why fairness cannot be judged from these counts, if it cannot."""
     needed = f"two known groups with at least {MIN_COMPARED} rows each"
-    everyone, criterion = facts.after.sum(axis=0), facts.harm.criterion
+    everyone = counts.sum(axis=0)
     if criterion != "demographic_parity":
         needed += " for every label compared"
         if (everyone[REFUSED] and not everyone[TN] + everyone[FN]) and everyone[LABELS]:
             return "only selected rows have labels, so error rates cannot be compared"
-    if known_gap(facts.after, criterion) is None:
-        return f"fairness needs {needed}"
+    return f"fairness needs {needed}" if known_gap(counts, criterion) is None else None
+
+
+def _blind_spot(facts: Facts) -> str | None:
+    """Why fairness cannot be judged or, where it is not asked for, accuracy."""
+    if not facts.grouped:
+        few = facts.after[:, LABELS].sum() < MIN_COMPARED
+        return f"accuracy needs at least {MIN_COMPARED} labels" if few else None
+    if reason := unfit_for_fairness(facts.after, facts.harm.criterion):
+        return reason
     if (
         facts.recent_rows >= RECENT / 2
         and np.count_nonzero(support(facts.recent, "selection")[1:]) < 2
