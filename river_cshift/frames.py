@@ -102,7 +102,7 @@ class FrameWrapper(GovernedWrapper):
         names = chosen or [name for name in frame.columns if name not in self._schema.names]
         table = frames.read_table(frame, [name for name in names if name in frame.columns])
         raw, score, decision, rival = self._predictor.predict_many(
-            model, model.of_frame(self._shown(frame))
+            model, model.inputs.of_frame(self._shown(frame))
         )
         return raw, Batch.of(table, score=score, decision=decision), rival
 
@@ -127,7 +127,7 @@ class FrameWrapper(GovernedWrapper):
             version = np.full(len(part), self.version, np.int32)
             buffer.add_many(part.replace(decision=self._decide(part, rival[rows]), version=version))
             if self._probe_at < math.inf:
-                shown = frames.read_rows(self._shown(frame[rows])[-PROBED_ROWS:])
+                shown = frames.read_rows(self._shown(frame[rows]).tail(PROBED_ROWS))
                 self._probes += (Prediction(x, x, False, {}, {}, 0, 0, 0, 0, 0) for x in shown)
             if buffer.due:
                 self._close()

@@ -53,7 +53,7 @@ class Feature:
         if self.cuts is not None:
             if not np.isnan(number := as_number(value)):
                 return number, MISSING
-            if _is_blank(value):
+            if is_blank(value):
                 return np.nan, MISSING
         return np.nan, self.levels.get(value, self.other)
 
@@ -112,13 +112,13 @@ def describe(name: Hashable, column: Column) -> Feature | str:
     return feature
 
 
-def _is_blank(value: Any) -> bool:
+def is_blank(value: Any) -> bool:
     return isinstance(value, str) and value.strip().lower() in ("", "nan")
 
 
 def _holds_numbers(column: Coded, seen: dict[Any, int], known: Array) -> bool:
     """Whether a column of objects is mostly numbers, though they may be written as text."""
-    filled = sum(n for level, n in seen.items() if not _is_blank(level))
+    filled = sum(n for level, n in seen.items() if not is_blank(level))
     if column.declared or not len(known) or 2 * len(known) < filled:
         return False
     texts = [level for level in seen if isinstance(level, str)]

@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from river import base
+from scipy.special import expit, softmax
 
 from ..data.counts import Array
+from ..data.identifiers import is_personal
 from ..data.values import Row, plain
+from .inputs import Inputs
 
 
 def is_fitted(estimator: Any) -> bool:
+    """Whether it is a fitted classifier. Raises for anything else that is fitted."""
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
+    if hasattr(estimator, "classes_"):
+        return True
     try:
         check_is_fitted(estimator)
-    except NotFittedError:
+    except (NotFittedError, AttributeError):  # the second, if it has no tags
         return False
-    return hasattr(estimator, "classes_")
+    raise TypeError(f"the fitted {type(estimator).__name__} has no classes_, as a classifier has")
 
 
 class FittedClassifier(base.Classifier):
-    """Gives an estimator its own columns, in its own order."""
+    """Asks an estimator for its probabilities and decisions, on what its `inputs` make."""
 
     def __init__(self, estimator: Any) -> None:
+        if any(np.ndim(label) for label in estimator.classes_):
+            raise ValueError("the fitted estimator has several outputs, but only one can be served")
         self.estimator = estimator
         self.classes = [plain(label) for label in estimator.classes_]
-        names = getattr(estimator, "feature_names_in_", None)
-        self.columns: list[Any] | None = None if names is None else list(names)
+        self.inputs = Inputs(estimator)
+        self._has_probabilities = hasattr(estimator, "predict_proba")
 
     @property
     def _multiclass(self) -> bool:
@@ -48,25 +55,35 @@ class FittedClassifier(base.Classifier):
     def predict_one(self, x: Row, **kwargs: Any) -> Any:
         return self.decisions(self.of_rows([x]))[0]
 
+    def of_rows(self, rows: Sequence[Row]) -> Any:
+        """Rows as the estimator's input."""
+        return self.inputs.of_rows(rows)
+
     def probabilities(self, X: Any) -> Array:
-        """For each row of what `of_rows` or `of_frame` gave, the probability of each class."""
-        if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(self.estimator.predict_proba(X), float)
+        """For each row of an input, the probability of each class.
+
+        Margins stand in where there are none, since corrections need the rows in order.
+        """
+        if self._has_probabilities:
+            return np.asarray(self._ask(self.estimator.predict_proba, X), float)
+        if hasattr(self.estimator, "decision_function"):
+            margins = np.asarray(self._ask(self.estimator.decision_function, X), float)
+            if margins.ndim == 1:
+                return np.column_stack([expit(-margins), expit(margins)])
+            if getattr(self.estimator, "decision_function_shape", None) != "ovo":
+                return np.asarray(softmax(margins, axis=1))
         return np.equal.outer(np.array(self.decisions(X), object), self.classes).astype(float)
 
     def decisions(self, X: Any) -> list[Any]:
-        return list(np.asarray(self.estimator.predict(X)).tolist())
+        return list(np.ravel(self._ask(self.estimator.predict, X)).tolist())
 
-    def of_rows(self, rows: Sequence[Row]) -> Any:
-        """Rows as the estimator's input."""
-        import pandas as pd
-
-        return self.of_frame(nw.from_native(pd.DataFrame(list(rows), columns=self.columns)))
-
-    def of_frame(self, frame: Any) -> Any:
-        """A narwhals frame, without the features that the model may not see, as its input."""
-        if self.columns is None:
-            return frame.to_numpy()
-        if lacking := [name for name in self.columns if name not in frame.columns]:
-            raise ValueError(f"the fitted estimator needs the columns {lacking!r}")
-        return frame[:, self.columns].to_pandas()
+    def _ask(self, method: Callable[[Any], Any], X: Any) -> Any:
+        try:
+            return method(X)
+        except (TypeError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            quotes_a_person = any(map(is_personal, [cause, *cause.split("'")]))
+            said = "" if quotes_a_person else f": {cause}"
+            raise ValueError(
+                f"the fitted estimator refused its input{self.inputs.suspects(X)}{said}"
+            ) from (None if quotes_a_person else error)

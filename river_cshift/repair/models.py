@@ -9,6 +9,7 @@ from typing import Any
 from river import base
 
 from ..data.values import Row
+from .fitted import FittedClassifier
 
 
 def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
@@ -32,8 +33,9 @@ def for_prediction(model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
 class OperatingPoint:
     """The score from which the model's decision is favourable.
 
-    A model with a rule of its own is asked for its decision. Its answers narrow down a threshold,
-    and once `trusted` it is asked only for the scores that they leave open.
+    A model with a rule of its own is asked for its decision. Its answers narrow down a threshold.
+    A fitted estimator decides by its score alone, so once `trusted` it is asked only for the scores
+    that they leave open. A river model's rule may read anything, and is always asked.
 
     Attributes
     ----------
@@ -48,6 +50,7 @@ class OperatingPoint:
         rule = type(final).predict_one
         self.threshold = threshold
         self.has_own_rule = threshold is None and rule is not base.Classifier.predict_one
+        self.by_score = isinstance(model, FittedClassifier)
         self.refused, self.approved, self.trusted = -math.inf, math.inf, False
 
     @property
@@ -61,7 +64,7 @@ class OperatingPoint:
 
     def must_ask(self, log_odds: Any) -> Any:
         """Whether the model's own rule is needed, for a score or for an array of them."""
-        unknown = not self.trusted or self.refused >= self.approved
+        unknown = not (self.trusted and self.by_score) or self.refused >= self.approved
         return ((self.refused < log_odds) & (log_odds < self.approved)) | unknown
 
     def observe(self, refused: float, approved: float) -> None:

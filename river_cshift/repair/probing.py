@@ -36,7 +36,7 @@ def features_read(
     for name in _common(rows):
         for n in (_FIRST_TRY, len(rows)) if name not in known else ():
             before, after = zip(*variants(rows, name, n), strict=True)
-            if score(before) != score(after):
+            if any(map(_differ, score(before), score(after))):
                 read.add(name)
                 break
     return read
@@ -52,6 +52,14 @@ def through(view: View, rows: Sequence[Row], read: set[Hashable]) -> set[Hashabl
             before, after = map(view.of, pair)
             outputs -= {key for key in before | after if before.get(key) != after.get(key)}
     return outputs
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Whether two rows' probabilities differ by more than the order of a sum can explain."""
+    if isinstance(first, dict):
+        labels = list(first | second)
+        first, second = ([side.get(y, 0.0) for y in labels] for side in (first, second))
+    return any(abs(p - q) > 1e-12 for p, q in zip(first, second, strict=True))
 
 
 def _common(rows: Sequence[Row]) -> list[Hashable]:
