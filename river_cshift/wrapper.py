@@ -69,7 +69,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         fitted, manual = isinstance(model, FittedClassifier), repair.approval == "manual"
         if fitted:
             schema.adopt(model.classes)
-            if self.hide_sensitive and set(schema.names) & set(model.columns or ()):
+            if self.hide_sensitive and model.inputs.find(schema.names):
                 raise ValueError(
                     f"the fitted estimator reads the sensitive attribute {self.sensitive!r}; "
                     "pass hide_sensitive=False to give it that"
@@ -141,6 +141,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         """Score a row. The result is remembered, since its label usually comes next."""
         row, value, numeric = self._read(x)
         shown, learner = row, self._learner
+        if not self._buffer.n_rows and isinstance(learner.model, FittedClassifier):
+            hidden = self._schema.names if self.hide_sensitive else ()
+            learner.model.inputs.adopt([name for name in x if name not in hidden])
         if not self.hide_sensitive:
             shown, numeric = clean(row | {k: x[k] for k in self._schema.names if k in x})
         try:
@@ -164,7 +167,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     def _encode(self, row: Row, value: Any) -> Encoded:
         view, encoder = self._buffer.view, self._engine.encoder
         assert encoder is not None
-        return encoder.encode_one(row if view.plain else view(row, value))
+        encoded = encoder.encode_one(row if view.plain else view(row, value))
+        encoded.row = row
+        return encoded
 
     def _label(self, x: Row, y: Any, w: float, id: Any, kwargs: dict[str, Any]) -> None:
         buffer, learner, memo = self._buffer, self._learner, self._memo
