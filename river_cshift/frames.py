@@ -78,6 +78,7 @@ class FrameWrapper(GovernedWrapper):
             ):
                 if not numeric and self.hide_sensitive:
                     self._try_on_a_copy(row, value, label, kwargs)
+            self._buffer.declare(frames.declared_categories(frame))
             self._drift_detected, errors = False, []
             for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
                 self._label(x, label, weight, None, kwargs)

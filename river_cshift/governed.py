@@ -19,7 +19,7 @@ class GovernedWrapper(CShiftWrapper):
 
     @property
     def version(self) -> int:
-        """The number of what is served: 0 for the model as it was given, and 1 more at each change."""
+        """The number of what is served: 0 for the model as given, and 1 more at each change."""
         return self._repairer.versions.number
 
     @property
@@ -75,7 +75,8 @@ class GovernedWrapper(CShiftWrapper):
                     steps.append(
                         (correction.name, float(expit(before[0][0])), float(expit(state[0][0])))
                     )
-            favourable = predictor.label(FAVOURABLE)
+            favourable, point = predictor.label(FAVOURABLE), predictor.point
+            boundary = policy.boundary if steps else None if point.has_own_rule else point.log_odds
             return Explanation(
                 version=self.version,
                 model_score=prediction.raw.get(predictor.favourable, 0.0),
@@ -83,7 +84,7 @@ class GovernedWrapper(CShiftWrapper):
                 model_decision=predictor.label(prediction.model_decision),
                 decision=predictor.label(prediction.decision),
                 favourable=favourable,
-                threshold=float(expit(predictor.point.log_odds)),
+                threshold=None if boundary is None else float(expit(boundary)),
                 corrections=tuple(steps),
             )
 

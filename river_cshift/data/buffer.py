@@ -34,6 +34,8 @@ class Buffer:
         How many of them came under the id of a different, earlier one.
     keep
         The features that a batch must hold, however rare they are in it.
+    declared
+        The features that a frame's types declared as categories, which its rows cannot show.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Buffer:
         self.early_chunks = early_chunks and view.transformer is None
         self.waiting, self.archive = Waiting(max_waiting), Archive()
         self.keep: tuple[Hashable, ...] = ()
+        self.declared: tuple[Hashable, ...] = ()
         self.n_rows = self.n_reused = self.n_taken = 0
         self.due = False
         self.rows: list[Row] = []
@@ -77,15 +80,19 @@ class Buffer:
         """What to record of a row. Raises if the user's transformer cannot take it."""
         if self.view.plain:
             return row
-        seen, transformer = self.view(row, group), self.view.transformer
-        if transformer is None or self.n_rows >= self.warm_up:
-            return seen
-        if hasattr(transformer, "learn_one"):
-            transformer.learn_one(row)
-        return Untransformed(row)
+        seen = self.view(row, group)
+        is_final = self.view.transformer is None or self.n_rows >= self.warm_up
+        return seen if is_final else Untransformed(row)
+
+    def declare(self, names: list[Hashable]) -> None:
+        """Take these features of single rows for categories. A transformer makes its own."""
+        if self.view.transformer is None:
+            self.declared = tuple(dict.fromkeys([*self.declared, *names]))
 
     def add(self, seen: Row, record: Record) -> int:
         """Record a decision, and return its position."""
+        if type(seen) is Untransformed:
+            self.view.learn(seen)
         position = self.n_rows
         self.n_rows = position + 1
         self.rows.append(seen)
@@ -149,9 +156,14 @@ class Buffer:
             stored = self.find(np.array([position]))
             if stored.group[0] != group or decision not in (None, stored.decision[0]):
                 continue
-            if agrees(stored.features.rows()[0], self._transformed(seen)):
+            if agrees(stored.features, self._transformed(seen)):
                 return position
         return None
+
+    def among_reused(self, key: int, row: Row, value: Any, group: int) -> int | None:
+        """The position of a row's own decision, if its id has been used for several."""
+        reused = len(self.waiting.ids.get(key, ())) > 1
+        return self.earlier(key, self.see(row, value), group) if reused else None
 
     def find(self, positions: Array) -> Batch[Table]:
         """The recorded decisions at some positions."""
@@ -193,7 +205,8 @@ class Buffer:
             rows = self.rows if self.view.plain else list(map(self._transformed, self.rows))
             columns = floats(self.records).reshape(len(rows), -1).T
             named = dict(zip(_RECORDED, columns, strict=True))
-            self.parts.append(Batch.of(Table.from_rows(rows, self.keep), **named))
+            table = Table.from_rows(rows, self.keep).declare(self.declared)
+            self.parts.append(Batch.of(table, **named))
             self.rows, self.records = [], []
 
     def _transformed(self, seen: Row) -> Row:

@@ -6,14 +6,19 @@ import numbers
 from typing import Any
 
 from .batch import FAVOURABLE, NO_LABEL
-from .identifiers import is_personal
+from .identifiers import names_a_person
 from .values import is_missing, plain
 
 MAX_CLASSES = 1_000
 
 
 class Classes:
-    """Numbers labels in order of appearance, keeping number 1 for the favourable one."""
+    """Numbers labels in order of appearance, keeping number 1 for the favourable one.
+
+    Once it is `closed` on a fitted model's classes, it refuses any other.
+    """
+
+    closed = False
 
     def __init__(self, pos_val: Any) -> None:
         self.pos_val = pos_val
@@ -32,10 +37,15 @@ class Classes:
         except TypeError:
             raise TypeError("a label must be a bool, a number or a string") from None
         for y in new:
-            if is_personal(y):
+            if names_a_person(y):
                 raise ValueError("the labels or decisions hold values that identify individuals")
             if isinstance(y, float) and not y.is_integer():
                 raise ValueError(f"{y!r} is not a class label; pass the decision, not a score")
+        if new and self.closed:
+            raise ValueError(
+                f"the fitted estimator's classes are {list(self.labels.values())!r}, but got the "
+                f"labels {new[:6]!r}; write each label as the estimator does"
+            )
         known = [*self.labels.values(), *new]
         if len(known) > MAX_CLASSES:
             raise ValueError(f"there are more than {MAX_CLASSES:,} distinct labels")

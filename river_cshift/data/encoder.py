@@ -11,7 +11,8 @@ import numpy as np
 
 from .._kernel import kernel
 from .counts import Array
-from .feature import MISSING, N_BINS, Feature, describe
+from .feature import IDENTIFIERS, MISSING, N_BINS, Feature, describe
+from .identifiers import masked
 from .table import Coded, Table, as_coded, floats, usable
 from .values import Row
 
@@ -26,6 +27,7 @@ class Encoded:
 
     numbers: Array
     bins: Array
+    row: Row | None = None  # the one being served, for a correction that has its own encoding
 
     def __len__(self) -> int:
         return len(self.bins)
@@ -57,7 +59,10 @@ class FeatureEncoder:
     """
 
     def __init__(self, table: Table, max_features: int = MAX_FEATURES) -> None:
-        described = {name: describe(name, column) for name, column in table.columns.items()}
+        described = dict(
+            (shown, IDENTIFIERS) if (shown := masked(name)) else (name, describe(name, column))
+            for name, column in table.columns.items()
+        )
         self.left_out = {name: why for name, why in described.items() if isinstance(why, str)}
         found = [feature for feature in described.values() if isinstance(feature, Feature)]
         if len(found) > max_features:

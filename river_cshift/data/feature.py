@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .counts import MIN_ROWS, Array
-from .identifiers import is_identifier, is_personal
+from .identifiers import is_identifier, may_be_identifiers, names_a_person
 from .table import Coded, Column, as_coded
 from .values import MAX_MAGNITUDE
 
@@ -57,20 +57,26 @@ class Feature:
                 return np.nan, MISSING
         return np.nan, self.levels.get(value, self.other)
 
-    def learn_levels(self, column: Coded, floor: int = MIN_ROWS) -> None:
-        """Give a bin to each level that has now come `floor` times, while bins are free."""
-        if self.other + len(self.levels) + 1 >= MISSING:
-            return
+    def learn_levels(self, column: Coded, floor: int = MIN_ROWS, judged: bool = False) -> None:
+        """Give a bin to each level that has now come `floor` times, while bins are free.
+
+        Unless the column has been `judged` to hold no identifiers, the new levels are judged.
+        """
+        if self.other + len(self.levels) + 1 >= MISSING or len(self.pending) > _MAX_PENDING:
+            return  # so many rare levels close a column for good
         for level, n in zip(column.levels, column.counts().tolist(), strict=True):
-            if n and level not in self.levels and self.read(level)[1] == self.other:
+            is_new = n and level not in self.levels and self.read(level)[1] == self.other
+            if is_new and not names_a_person(level):
                 self.pending[level] += n
         ready = [level for level, n in self.pending.items() if n >= floor]
+        trusted = not ready or judged or column.declared
+        if not trusted and may_be_identifiers(list(self.pending), list(self.pending.values())):
+            return
         for level in sorted(ready, key=lambda level: (-self.pending[level], repr(level))):
-            bin = self.other + len(self.levels) + 1
-            if bin < MISSING and not is_personal(level):
+            if (bin := self.other + len(self.levels) + 1) < MISSING:
                 self.levels[level] = bin
             del self.pending[level]
-        if len(self.pending) > _MAX_PENDING:
+        if column.declared and len(self.pending) > _MAX_PENDING:
             self.pending.clear()
 
 
@@ -98,7 +104,7 @@ def describe(name: Hashable, column: Column) -> Feature | str:
         if is_identifier(list(seen), list(seen.values()), coded.declared):
             return IDENTIFIERS
         feature = Feature(name)
-        feature.learn_levels(coded, floor)
+        feature.learn_levels(coded, floor, judged=True)
         named = sum(seen[level] for level in feature.levels)
         return feature if 5 * named >= sum(seen.values()) else IDENTIFIERS
     if is_identifier(*(part.tolist() for part in np.unique(known, return_counts=True))):

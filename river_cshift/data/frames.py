@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
@@ -11,6 +13,9 @@ import numpy as np
 from .counts import Array
 from .table import Coded, Column, Table
 from .values import MAX_MAGNITUDE, Row, clean, out_of_range
+
+_CATEGORIES = nw.Categorical, nw.Enum
+_WRITTEN_CLASS = re.compile(r"-?(0|[1-9]\d*)(\.0)?|true|false", re.IGNORECASE)
 
 
 def as_frame(X: Any) -> Any:
@@ -34,6 +39,11 @@ def read_table(frame: Any, names: Collection[Hashable]) -> Table:
         elif np.fmax.reduce(np.abs(column), initial=0) >= MAX_MAGNITUDE:
             raise out_of_range(name)
     return Table(columns, len(frame))
+
+
+def declared_categories(frame: Any) -> list[Hashable]:
+    """The columns of a narwhals frame whose type says that they hold categories."""
+    return [name for name, kind in frame.schema.items() if kind in _CATEGORIES]
 
 
 def read_rows(frame: Any) -> list[Row]:
@@ -77,11 +87,18 @@ def read_column(values: Any, name: str, n_rows: int) -> Coded:
     return Coded(np.append(order.argsort(), -1)[codes], levels[order].tolist())
 
 
-def read_probabilities(y_pred: Any, n_rows: int) -> list[Any] | None:
-    """Each row's dict of probabilities, also from a frame with a column a class; else None."""
+def read_probabilities(y_pred: Any, n_rows: int, text_classes: bool) -> list[Any] | None:
+    """Each row's dict of probabilities, also from a frame with a column a class; else None.
+
+    Polars and Arrow name columns only by text, so "1" is 1 unless there are `text_classes`.
+    """
     frame = nw.from_native(y_pred, pass_through=True)
     if isinstance(frame, nw.DataFrame) and len(frame.columns) > 1:
-        return read_values(read_rows(frame), "y_pred", n_rows)
+        rows = read_rows(frame)
+        if not text_classes and all(_WRITTEN_CLASS.fullmatch(str(c)) for c in frame.columns):
+            classes = [json.loads(str(name).lower()) for name in frame.columns]
+            rows = [dict(zip(classes, row.values(), strict=True)) for row in rows]
+        return read_values(rows, "y_pred", n_rows)
     if _plain_array(y_pred, n_rows) is not None:
         return None
     values = read_values(y_pred, "y_pred", n_rows)
@@ -116,4 +133,4 @@ def _feature(series: Any) -> Column:
     if kind.is_numeric() or kind == nw.Boolean:
         return np.array(series.cast(nw.Float64).to_numpy(), float)
     coded = Coded.of(series.to_list())
-    return Coded(coded.codes, coded.levels, declared=kind in (nw.Categorical, nw.Enum))
+    return Coded(coded.codes, coded.levels, declared=kind in _CATEGORIES)

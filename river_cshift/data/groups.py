@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from .counts import UNKNOWN
-from .identifiers import is_personal
+from .identifiers import names_a_person
 from .values import Row, is_missing, plain, show
 
 MAX_VALUES = 100  # of one sensitive attribute
@@ -61,7 +61,7 @@ class Groups:
         if not new:
             return
         known = [g if isinstance(g, tuple) else (g,) for g in (*self.values[1:], *new)]
-        if any(is_personal(part) for group in known for part in group):
+        if any(names_a_person(part) for group in known for part in group):
             raise ValueError(
                 f"sensitive attribute {self.attribute!r} holds values that identify individuals, "
                 "such as e-mail addresses, and reports name every group"

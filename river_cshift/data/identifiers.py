@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 MAX_CODES = 250  # branches and towns run to a couple of hundred
+_FEW_STRAYS = 5  # values met once, which slips of the pen can explain
 
 _PERSONAL = re.compile(
     r"""
@@ -30,6 +31,7 @@ _PERSONAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _DAY_FIRST = re.compile(r"\d\d[./-]\d\d[./-]\d{4}\b")
+_ACCOUNT = re.compile(r"\d{8,}(\.0)?")
 _SERIAL = re.compile(r"[^\W\d][-_# ]?\d{5}")
 
 
@@ -44,6 +46,36 @@ def is_personal(value: Any) -> bool:
     if not isinstance(value, str):
         return False
     return bool(_PERSONAL.search(value.strip())) and not _DAY_FIRST.fullmatch(value.strip())
+
+
+def names_a_person(level: Any) -> bool:
+    """As `is_personal`, for a category, a group or a class: there a number is not an amount."""
+    if isinstance(level, numbers.Real) and float(level).is_integer():
+        level = f"{float(level):.0f}"
+    return is_personal(level)
+
+
+def masked(name: Any) -> str | None:
+    """A column's name without the person in it, if one-hot encoding has put one there.
+
+    >>> masked("phone_+44 20 7946 0958"), masked("town_Leeds")
+    ('phone_…', None)
+    """
+    if not isinstance(name, str):
+        return None
+    head, *rest = re.split(r"([_=])", name)
+    if any(is_personal("".join(rest[k:])) for k in range(1, len(rest), 2)):
+        return f"{head}{rest[0]}…" if not is_personal(head) else "…"
+    return "…" if is_personal(name) else None
+
+
+def may_be_identifiers(values: Sequence[Any], counts: Sequence[int]) -> bool:
+    """Whether values that are new to a column stand for individuals, or it is too soon to say.
+
+    While many rows bring a value never met before, there are many more to come.
+    """
+    once = sum(n == 1 for n in counts)
+    return once >= max(_FEW_STRAYS, sum(counts) / 10) or is_identifier(values, counts)
 
 
 def is_identifier(values: Sequence[Any], counts: Sequence[int], declared: bool = False) -> bool:
@@ -70,9 +102,11 @@ def is_identifier(values: Sequence[Any], counts: Sequence[int], declared: bool =
         return False
     if 2 * sum(map(is_personal, values)) >= len(values):
         return True
-    if declared:
-        return False
     rows = np.asarray(counts, float)
+    if declared:
+        long = [bool(_ACCOUNT.fullmatch(str(value))) for value in values]
+        sure = 2 * sum(map(names_a_person, values)) >= len(values)
+        return sure or (2 * sum(long) >= len(values) and _has_many_codes(rows))
     numeric = np.array([isinstance(value, numbers.Real) for value in values])
     if 2 * numeric.sum() >= len(values):
         found = np.array([v for v, keep in zip(values, numeric, strict=True) if keep], float)

@@ -47,6 +47,8 @@ class Schema:
         self._decisions.update(classes)
         for label in classes:
             self.classes.add(label)
+        # Among many classes a new one can arise, but a third is another spelling of the two.
+        self.classes.closed = len(classes) == 2
 
     def read_prediction(self, y_pred: Any, score: Any) -> tuple[Any, float]:
         """A decision and its score, of which a dict of probabilities gives both."""
@@ -89,7 +91,8 @@ class Schema:
     def read_predictions(self, y_pred: Any, score: Any, n_rows: int) -> tuple[Coded, Array]:
         """As `read_prediction`, for columns."""
         scores = read_numbers(score, "score", n_rows)
-        if (dicts := read_probabilities(y_pred, n_rows)) is not None:
+        text_classes = isinstance(self.classes.favourable, str)
+        if (dicts := read_probabilities(y_pred, n_rows, text_classes)) is not None:
             pairs = [self.read_prediction(probabilities, None) for probabilities in dicts]
             y_pred = [decision for decision, _ in pairs]
             scores = np.where(np.isnan(scores), [own for _, own in pairs], scores)

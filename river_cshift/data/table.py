@@ -78,17 +78,19 @@ def as_coded(column: Column) -> Coded:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Columns by name."""
+    """Columns by name. It is `partial` if rows had more features than it has room for."""
 
     columns: dict[Hashable, Column]
     n_rows: int
+    partial: bool = False
 
     def __len__(self) -> int:
         return self.n_rows
 
     def __getitem__(self, rows: slice | Array) -> Table:
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
-        return Table({name: column[rows] for name, column in self.columns.items()}, n_rows)
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Table(columns, n_rows, self.partial)
 
     @classmethod
     def from_rows(cls, rows: Sequence[Row], keep: Collection[Hashable] = ()) -> Table:
@@ -113,7 +115,7 @@ class Table:
         cells = np.full((len(index) + 1, len(rows)), np.nan, values.dtype)
         cells[column, np.repeat(np.arange(len(rows)), [*map(len, rows)])] = values
         typed = map(_column, cells.tolist()) if values.dtype == object else cells
-        return cls(dict(zip(index, typed, strict=False)), len(rows))
+        return cls(dict(zip(index, typed, strict=False)), len(rows), len(index) < len(seen))
 
     @classmethod
     def concat(cls, tables: Sequence[Table]) -> Table:
@@ -124,7 +126,16 @@ class Table:
                 columns[name] = _join(list(map(as_coded, parts)))
             else:
                 columns[name] = np.concatenate(parts)  # type: ignore[arg-type]
-        return cls(columns, sum(map(len, tables)))
+        return cls(columns, sum(map(len, tables)), any(table.partial for table in tables))
+
+    def declare(self, names: Collection[Hashable]) -> Table:
+        """The same table, with the named columns declared as categories."""
+        columns = dict(self.columns)
+        for name in columns.keys() & names:
+            coded = as_coded(columns[name])
+            levels = [int(v) if type(v) is float and v.is_integer() else v for v in coded.levels]
+            columns[name] = Coded(coded.codes, levels, declared=True)
+        return Table(columns, self.n_rows, self.partial)
 
     def rows(self) -> list[Row]:
         """The rows as dicts, without what is missing."""

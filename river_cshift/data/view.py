@@ -30,6 +30,10 @@ class View:
         full = clean(dict(zip(self.sensitive, parts or (), strict=False)))[0] | row
         return {name: full[name] for name in self.names if name in full}
 
+    def learn(self, row: Row) -> None:
+        if (learn_one := getattr(self.transformer, "learn_one", None)) is not None:
+            learn_one(dict(row))
+
     def of(self, x: Row) -> Row:
         """The view of a row as the user has it."""
         row = {name: value for name, value in x.items() if name not in self.sensitive}

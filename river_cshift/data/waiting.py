@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import numbers
 from collections import OrderedDict, deque
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from .counts import Array
-from .table import usable
+from .table import Table, usable
 from .values import Row, plain
 
 _REMEMBERED = 20_000  # labels at least, to recognise one that comes twice
@@ -31,9 +32,11 @@ def row_key(row: Row, group: int) -> int:
     return _digest(repr((group, sorted([(repr(k), _canonical(v)) for k, v in row.items()]))))
 
 
-def agrees(stored: Row, row: Row) -> bool:
-    """Whether a row has the features that were stored of another."""
-    return all(_canonical(v) == _canonical(usable(row.get(name))) for name, v in stored.items())
+def agrees(stored: Table, row: Row) -> bool:
+    """Whether a row is the one in a table, as far as the table kept it."""
+    kept = stored.rows()[0]
+    names = kept if stored.partial else kept | row
+    return all(_canonical(kept.get(name)) == _canonical(usable(row.get(name))) for name in names)
 
 
 def _digest(text: str) -> int:
@@ -41,7 +44,7 @@ def _digest(text: str) -> int:
 
 
 def _canonical(value: Any) -> Any:
-    if isinstance(value, float | int | numbers.Real | np.bool_):
+    if isinstance(value, float | int | numbers.Real | Decimal | np.bool_):
         return float(value) + 0.0
     return value.tolist() if hasattr(value, "tolist") else value
 

@@ -43,7 +43,8 @@ class Proposal:
         )
         lines += [f"   accuracy: {self.accuracy}", f"   gap: {self.gap}"]
         lines += [
-            f"   {name}: {s['to_favourable']:.1%} become favourable, {s['to_unfavourable']:.1%} unfavourable"
+            f"   {name}: {s['to_favourable']:.1%} become favourable, "
+            f"{s['to_unfavourable']:.1%} unfavourable"
             for name, s in self.changed.items()
         ]
         return "\n".join(
@@ -67,8 +68,10 @@ class Explanation:
         The wrapped model's own.
     score, decision
         What is served.
+    threshold
+        The score from which the decision was favourable, or None if the model's own rule decided.
     corrections
-        Each correction that moved the score: its name with its rule, and the score before and after.
+        Each correction that moved the score: its name and rule, and the score before and after.
     """
 
     version: int
@@ -77,20 +80,20 @@ class Explanation:
     model_decision: Any
     decision: Any
     favourable: Any
-    threshold: float
+    threshold: float | None
     corrections: tuple[tuple[str, float, float], ...]
 
     def __str__(self) -> str:
         lines = [
-            f"The model gives {self.favourable!r} a probability of {self.model_score:.3f}, and decides {self.model_decision!r}."
+            f"The model gives {self.favourable!r} a probability of {self.model_score:.3f}, and "
+            f"decides {self.model_decision!r}."
         ]
         lines += [
             f"{name[0].upper()}{name[1:]} moves it from {a:.3f} to {b:.3f}."
             for name, a, b in self.corrections
-        ]
-        if not self.corrections:
-            lines.append("No correction applies.")
-        lines.append(
-            f"Version {self.version} decides {self.decision!r}, at a threshold of {self.threshold:.3g}."
-        )
+        ] or ["No correction applies."]
+        how = "as the model does"
+        if self.threshold is not None:
+            how = f"at a threshold of {self.threshold:.3g}"
+        lines.append(f"Version {self.version} decides {self.decision!r}, {how}.")
         return "\n".join(map(printable, lines))
