@@ -15,12 +15,12 @@ from .data.alignment import check_aligned
 from .data.batch import NO_LABEL, Batch
 from .data.schema import Schema
 from .data.table import Coded, Table
-from .data.times import read_time, read_times
+from .data.times import read_time
 from .data.values import Row, is_missing
 from .data.waiting import id_key, row_key
 from .monitored import Monitored
 from .report import Report
-from .report.calendar import PERIODS, read_offsets
+from .report.calendar import PERIODS, Times
 from .report.periods import with_periods
 from .report.tally import PeriodCounter
 from .settings import Harm, Regions
@@ -178,7 +178,8 @@ class CShiftDetector(Monitored, base.Estimator):
                 raise ValueError("add_label needs a label, but y is missing")
             group, label, _ = self._schema.number(value, y, None)
             self._drift_detected, key = False, _key(id)
-            self._pair(row_key(row, group) if key is None else key, label)
+            own = None if key is None else self._buffer.among_reused(key, row, value, group)
+            self._pair(row_key(row, group) if key is None else key, label, own)
             self._settle()
 
     def update_many(
@@ -192,23 +193,32 @@ class CShiftDetector(Monitored, base.Estimator):
         raised an alarm, and `report.alarms` which.
         """
         with self._lock:
-            schema, buffer, frame = self._schema, self._buffer, frames.as_frame(X)
-            check_aligned(X=X, y=y, y_pred=y_pred, id=id, score=score, time=time)
-            n, view, groups = len(frame), buffer.view, schema.read_groups(frame)
-            names = view.names or [name for name in frame.columns if name not in schema.names]
-            table = frames.read_table(frame, [name for name in names if name in frame.columns])
-            decisions, scores = schema.read_predictions(y_pred, score, n)
-            labels, (times, zone) = frames.read_column(y, "y", n), read_times(time, n)
-            keys = None if id is None else list(map(_key, frames.read_values(id, "id", n)))
-            rows = None if view.transformer is None else table.rows()
-            for row in rows or ():
-                view(row, None)  # a row that the transformer refuses must refuse the whole frame
-            group, label, decision = schema.number_many(groups, labels, decisions)
-            self._drift_detected, schema.zone = False, schema.zone if time is None else zone
-            columns = {"group": group, "decision": decision, "label": label}
-            if self.period and not math.isnan(zone):
-                columns["version"] = read_offsets(time, n)
-            self._record_many(Batch.of(table, score=scores, time=times, **columns), keys, rows)
+            self._record_many(*self._read_many(X, y, y_pred, id, score, time))
+            self._events.deliver()
+
+    def add_labelled_rows(
+        self, X: Any, y: Any, y_pred: Any, *, row: Any, score: Any = None, time: Any = None
+    ) -> None:
+        """Bring late labels together with their decisions, from a store of your own.
+
+        The decisions need not be waiting, so the labels can be late by any number of rows. The
+        arguments are as they were for `update_many`, and `row` has the value that `n_rows` had
+        before each decision. The caller must bring each label only once.
+        """
+        with self._lock:
+            positions = frames.read_numbers(row, "row", len(frames.as_frame(X)))
+            if not ((positions >= 0) & (positions < self.n_rows)).all():
+                raise ValueError(f"row must hold earlier decisions, from 0 to {self.n_rows - 1:,}")
+            if self._buffer.view.transformer is not None:
+                raise ValueError("regions that are made by a transformer need add_labels")
+            batch = self._read_many(X, y, y_pred, None, score, time)[0]
+            position = positions.astype(np.int64)
+            late = {"delay": self.n_rows - 1 - position, "is_new": np.zeros(len(batch), bool)}
+            batch = batch.replace(position=position, **late)
+            batch = batch[batch.labelled & (batch.decision != NO_LABEL)]
+            self._close()
+            for first in range(0, len(batch), self.chunk_size):
+                self._examine(batch[first : first + self.chunk_size])
             self._events.deliver()
 
     def add_labels(self, ids: Any, y: Any) -> None:
@@ -231,6 +241,30 @@ class CShiftDetector(Monitored, base.Estimator):
                 if self._buffer.due:
                     self._close()
             self._events.deliver()
+
+    def _read_many(
+        self, X: Any, y: Any, y_pred: Any, id: Any, score: Any, time: Any
+    ) -> tuple[Batch[Table], list[int | None] | None, list[Row] | None]:
+        """Check a frame. Returns its batch, its ids' keys and, for a transformer, its rows."""
+        schema, view, frame = self._schema, self._buffer.view, frames.as_frame(X)
+        check_aligned(X=X, y=y, y_pred=y_pred, id=id, score=score, time=time)
+        n, groups = len(frame), schema.read_groups(frame)
+        names = view.names or [name for name in frame.columns if name not in schema.names]
+        table = frames.read_table(frame, [name for name in names if name in frame.columns])
+        decisions, scores = schema.read_predictions(y_pred, score, n)
+        labels, times = frames.read_column(y, "y", n), Times.read(time, n, bool(self.period))
+        keys = None if id is None else list(map(_key, frames.read_values(id, "id", n)))
+        rows = None if view.transformer is None else table.rows()
+        for row in rows or ():
+            view(row, None)  # a row that the transformer refuses must refuse the whole frame
+        group, label, decision = schema.number_many(groups, labels, decisions)
+        self._drift_detected = False
+        if len(zones := times.offsets[~np.isnan(times.seconds)]):
+            schema.zone = float(zones[-1])
+        columns = {"group": group, "decision": decision, "label": label, "time": times.seconds}
+        if self.period:
+            columns["version"] = np.nan_to_num(times.offsets)
+        return Batch.of(table, score=scores, **columns), keys, rows
 
     def _observe(self, batch: Batch[Table]) -> Batch[Table]:
         if self._periods is None:
