@@ -113,6 +113,17 @@ def like_for_like(before: Array, after: Array, totals: tuple[Array, Array] | Non
     return np.asarray(matched)
 
 
+def shown(counts: Array, totals: Array | None = None) -> Array:
+    """Counts by group, less those of groups whose own rates are withheld, here or in `totals`.
+
+    Sums are taken over these, so that a withheld rate does not follow by subtraction.
+    """
+    totals = counts if totals is None else totals
+    sizes = np.stack([support(totals, "selection"), totals[..., LABELS]], axis=-1)
+    kept = (sizes >= MIN_ROWS) | (sizes < MIN_ROWS).all(axis=-2, keepdims=True)
+    return np.asarray(counts * kept[..., (np.arange(counts.shape[-1]) >= TN) * 1])
+
+
 def known_rate(cells: Array, name: str) -> float | None:
     """The named rate of one row of cells, or None if too few rows stand behind it."""
     return float(rate(cells, name)) if support(cells, name) >= MIN_ROWS else None

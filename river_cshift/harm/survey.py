@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from ..cluster.model import ClusterModel
 from ..data.batch import Batch
-from ..data.counts import Array, like_for_like, widen
+from ..data.counts import Array, like_for_like, shown, widen
 from ..data.encoder import Encoded
 from .evidence import Evidence
 from .findings import Finding
@@ -89,7 +89,7 @@ class Scene:
         after = np.array([*(widen(c, n_groups) for _, c in own), *now])
         members = [finding.inside(sample) for finding in findings] + [slots[2] == k for k in used]
 
-        losses = own_past_losses(before, after, past.sum(axis=0), criterion)
+        losses = own_past_losses(shown(before), shown(after), shown(past.sum(axis=0)), criterion)
         chances = self._chances(sample) @ np.transpose(members) / np.maximum(np.sum(members, 1), 1)
         for k, finding in enumerate(findings):
             measure, kind = finding.measure, int(finding.measure.harm in ("fairness", "limit"))

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from ..data.batch import Batch
-from ..data.counts import LABELS, REFUSED, SELECTED, Array, known_gap, known_rate
+from ..data.counts import LABELS, REFUSED, SELECTED, Array, known_gap, known_rate, shown, support
 from ..data.encoder import Encoded
 from ..events import Events
 from .policy import Policy
@@ -35,12 +35,13 @@ class Comparison(NamedTuple):
 
     def details(self, criterion: str) -> tuple[dict[str, Any], ...]:
         """An event's evidence, before and after."""
-        rows = self.live[:, [REFUSED, SELECTED]].sum()
-        changed = (self.to_favourable.sum() + self.to_unfavourable.sum()) / (rows or 1)
-        evidence = {"rows": int(rows), "labels": self.n_labels}
+        sizes = support(self.live, "selection")
+        told = support(shown(self.live), "selection")
+        changed = (self.to_favourable + self.to_unfavourable)[told > 0].sum() / (told.sum() or 1)
+        evidence = {"rows": int(sizes.sum()), "labels": self.n_labels}
         figures = (
             {
-                "accuracy": known_rate(counts.sum(axis=0), "accuracy"),
+                "accuracy": known_rate(shown(counts).sum(axis=0), "accuracy"),
                 "gap": known_gap(counts, criterion),
             }
             for counts in (self.live, self.proposed)

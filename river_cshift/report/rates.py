@@ -10,14 +10,13 @@ import numpy as np
 
 from ..data.counts import (
     CRITERIA,
-    LABELS,
     MIN_COMPARED,
     MIN_ROWS,
-    TN,
     UNKNOWN,
     Array,
     interval,
     rate,
+    shown,
     support,
 )
 from ..data.groups import group_name
@@ -26,17 +25,6 @@ from .model import Change, Estimate, GroupRates
 
 def known(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
-
-
-def shown(counts: Array, totals: Array | None = None) -> Array:
-    """Counts by group, less those of groups whose own rates are withheld, here or in `totals`.
-
-    Sums are taken over these, so that a withheld rate does not follow by subtraction.
-    """
-    totals = counts if totals is None else totals
-    sizes = np.stack([support(totals, "selection"), totals[..., LABELS]], axis=-1)
-    kept = (sizes >= MIN_ROWS) | (sizes < MIN_ROWS).all(axis=-2, keepdims=True)
-    return np.asarray(counts * kept[..., (np.arange(counts.shape[-1]) >= TN) * 1])
 
 
 def proportions(values: Array, n: Array) -> list[Estimate]:
