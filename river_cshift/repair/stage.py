@@ -47,6 +47,7 @@ class Repairer:
     """
 
     needs_early_rows = False
+    changed_at = 0  # the position of the latest change's onset
 
     def __init__(
         self, repair: Repair, harm: Harm, budget: float, events: Events, rng: random.Random
@@ -113,9 +114,12 @@ class Repairer:
         return self.weights.of(group, label) if self.reweighs else 1.0
 
     def compare(self, policy: Policy) -> Comparison:
-        """The live policy beside another, on the recent rows."""
+        """The live policy beside another, on the recent rows since the stream last changed."""
         assert self.recent is not None
-        return Comparison.of(self.versions.live, policy, self.recent.last(), self.shape[1])
+        rows = self.recent.last()
+        latest = rows.position.max(initial=0) + 1 - _REVISE
+        rows = rows[rows.position >= min(self.changed_at, latest)]
+        return Comparison.of(self.versions.live, policy, rows, self.shape[1])
 
     def details(self, policy: Policy) -> tuple[dict[str, Any], ...]:
         return self.compare(policy).details(self.criterion)
@@ -207,8 +211,12 @@ class CorrectingRepairer(Repairer):
             self._learn(batch, changes, replay=False)
         self.drift.update(batch, self._fairness_weights(batch))
         newest = max((change.number for change in changes), default=0)
-        if look.alarm or look.shift is not None or newest > self._last_change:
-            self._last_change, self.versions.held, self._revised_at = newest, False, -_REVISE
+        model_is_off = look.shift is not None or newest > self._last_change
+        self.versions.held &= not model_is_off  # an alarm may come from the rollback itself
+        if look.alarm or model_is_off:
+            self._last_change, self._revised_at = newest, -_REVISE
+            onsets = [f.since for f in look.raised] + [c.since for c in changes]
+            self.changed_at = max([self.changed_at, look.shift or 0, *onsets])
         if row >= self._revised_at + _REVISE:
             self._revise(changes, errors, row)
         self._tune(errors, self.shifted or self.lead > _RELEARNING)
@@ -248,7 +256,9 @@ class CorrectingRepairer(Repairer):
 
     def _learn(self, batch: Batch[Encoded], changes: list[Change], replay: bool) -> None:
         if self.optimizer is not None:
-            self.optimizer.add(batch, self.shape[1], replay)
+            # A miss can be made up later only if each new fit is served at once.
+            unsteered = self.versions.manual or self.versions.held
+            self.optimizer.add(batch, self.shape[1], replay or unsteered)
         if self.repair.corrections and self.shape[0] <= 2 and batch.labelled.any():
             labels = batch[batch.labelled]
             weight = labels.training_weight * self._fairness_weights(labels)
