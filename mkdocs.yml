@@ -44,6 +44,7 @@ nav:
       - how-to/label-budget.md
       - how-to/late-labels.md
       - how-to/fairness-limit.md
+      - how-to/approve-a-repair.md
       - how-to/audit-a-log.md
       - how-to/read-the-report.md
       - how-to/batch.md

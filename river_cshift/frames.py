@@ -72,6 +72,8 @@ class FrameWrapper(GovernedWrapper):
             if self._takes_frames(frame) and not self._buffer.waiting.in_use:
                 self._record_many(frame, groups, labels, weights)
                 return
+            if isinstance(model := self._learner.model, FittedClassifier) and len(frame):
+                model.probabilities(model.inputs.of_frame(self._shown(frame)))  # it may refuse
             rows = frames.read_rows(frame)
             for (row, value, numeric), label in zip(
                 list(map(self._read, rows)), labels.tolist(), strict=True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import expit
 from .data.batch import FAVOURABLE
 from .data.values import Row
 from .report.governance import Explanation, Proposal
+from .report.model import Report
 from .report.proposals import describe_proposal
 from .wrapper import CShiftWrapper
 
@@ -42,7 +44,7 @@ class GovernedWrapper(CShiftWrapper):
             self._changed()
 
     def reject(self) -> None:
-        """Drop the `proposal`. There is no other until the stream changes again."""
+        """Drop the `proposal`. There is no other until the labels show a new change."""
         with self._lock:
             details = self._repairer.details(self._waiting_policy())
             self._repairer.versions.reject(self.n_rows, details)
@@ -51,8 +53,8 @@ class GovernedWrapper(CShiftWrapper):
     def rollback(self) -> None:
         """Serve what the previous version did, as a new version.
 
-        No repair goes live or is proposed until the stream changes again. The last 20 versions are
-        kept, and before them comes the uncorrected model.
+        No repair goes live or is proposed until the labels show a new change. The last 20 versions
+        are kept, and before them comes the uncorrected model.
         """
         with self._lock:
             versions = self._repairer.versions
@@ -91,6 +93,13 @@ class GovernedWrapper(CShiftWrapper):
     def debug_one(self, x: Row, **kwargs: Any) -> str:
         """The text of `explain_one`."""
         return str(self.explain_one(x, **kwargs))
+
+    def _complete(self, report: Report) -> Report:
+        report = super()._complete(report)
+        if not self._repairer.versions.held:
+            return report
+        note = "Repairs were turned down, and are on hold until the labels show a new change."
+        return dataclasses.replace(report, notes=(note, *report.notes))
 
     def _waiting_policy(self) -> Any:
         if self._repairer.versions.proposed is None:

@@ -13,7 +13,7 @@ import pytest
 from river import base, compose, linear_model, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -92,6 +92,11 @@ ESTIMATORS = {
     "histograms": (lambda: HistGradientBoostingClassifier(max_iter=10), categories, True),
     "lightgbm": (lgbm, categories, True),
     "lightgbm in a pipeline": (passing_on, categories, True),
+    "vote": (
+        lambda: VotingClassifier([("a", pipeline()), ("b", lgbm())], voting="soft"),
+        categories,
+        True,
+    ),
     "xgboost": (xgb, categories, True),
     "margins": (LinearSVC, numbers, False),
     "decisions": (lambda: OutputCodeClassifier(LinearSVC(), random_state=0), numbers, False),
@@ -196,6 +201,11 @@ def test_what_cannot_be_served_is_refused_by_name():
         model.predict_one({"net income": 1.0})
     with pytest.raises(ValueError, match=r"needs the columns \['debt'\]"):
         model.learn_many(X.drop(columns="debt"), y)
+    model.serve_one(X.to_dict("records")[0])
+    with pytest.raises(ValueError, match=r"missing values in \['debt'\]"):
+        model.learn_many(X.assign(debt=X.debt.mask(X.index == 150)), y)
+    model.flush()
+    assert model.report.labels["received"] == 0
     with pytest.raises(TypeError, match="classes_"):
         CShiftClassifier(LinearRegression().fit(numbers(X), y), "sex")
     with pytest.raises(ValueError, match="pos_val"):

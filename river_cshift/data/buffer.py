@@ -70,7 +70,7 @@ class Buffer:
         return counts | {"reused": self.n_reused}
 
     def score_range(self) -> tuple[float, float]:
-        """The highest score that the model has refused in this chunk, and the lowest it approved."""
+        """The highest score that the model refused in this chunk, and the lowest it approved."""
         rows = self._decisions()
         refused = (rows.model_decision != FAVOURABLE) & (rows.model_decision != NO_LABEL)
         approved = rows.score[rows.model_decision == FAVOURABLE]

@@ -48,11 +48,12 @@ def column_kinds(estimator: Any, names: list[Any]) -> dict[Any, Kind]:
     """The kind of each column that is read. Those that the estimator drops are left out."""
     *_, step = _entries(estimator)
     kinds = dict.fromkeys(names, Kind())
-    if hasattr(step, "transformers_"):
-        kinds = {}
-        for _, transformer, chosen in step.transformers_:
-            if transformer != "drop" and (chosen := _selected(chosen, names)):
-                read = column_kinds(transformer, chosen)
+    voters = getattr(step, "named_estimators_", {}).items()
+    if parts := getattr(step, "transformers_", [(*voter, slice(None)) for voter in voters]):
+        kinds = kinds if getattr(step, "passthrough", False) else {}
+        for _, part, chosen in parts:
+            if part != "drop" and (chosen := _selected(chosen, names)):
+                read = column_kinds(part, chosen)
                 kinds |= {n: k for n, k in read.items() if kinds.get(n, Kind()) == Kind()}
     elif hasattr(step, "categories_") and len(step.categories_) == len(names):
         kinds = dict(zip(names, map(_encoded, step.categories_), strict=True))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.feature import as_number, is_blank
+from ..data.frames import declared_categories
 from ..data.values import Row, is_missing, plain
 from .expected import Kind, column_count, column_kinds, column_names, spelt
 
@@ -51,7 +52,7 @@ class Inputs:
         return names
 
     def of_rows(self, rows: Sequence[Row]) -> Any:
-        """A key that a row lacks is a missing value, and one that is not a column is passed over."""
+        """A key that a row lacks is a missing value, and an extra one is passed over."""
         self.adopt(rows[0])
         keys = self.find(rows[0] if len(rows) == 1 else {key for row in rows for key in row})
         columns = {name: [row.get(key) for row in rows] for name, key in keys.items()}
@@ -63,7 +64,8 @@ class Inputs:
         keys = self.find(frame.columns)
         if lacking := [name for name in self.kinds if name not in keys]:
             raise ValueError(f"the fitted estimator needs the columns {lacking!r}")
-        columns = {name: _values(frame.get_column(key)) for name, key in keys.items()}
+        own = {n for n in declared_categories(frame) if self.kinds.get(n) == Kind()}
+        columns = {name: _values(frame.get_column(key), key in own) for name, key in keys.items()}
         return self._assemble(columns, len(frame))
 
     def suspects(self, X: Any) -> str:
@@ -105,8 +107,13 @@ class Inputs:
         return frame.to_numpy()
 
 
-def _values(series: Any) -> Any:
-    """A column as an array if it is plain numbers, and otherwise as the values that rows have."""
+def _values(series: Any, keeps_categories: bool) -> Any:
+    """A column as an array if it is plain numbers, and otherwise as the values that rows have.
+
+    Where nothing is known of what the estimator expects, a category stays the user's own.
+    """
+    if keeps_categories:
+        return series.to_pandas().array
     if series.dtype.is_numeric() and (array := series.to_numpy()).dtype.kind in "iuf":
         return array
     return series.to_list()
@@ -116,6 +123,8 @@ def _typed(name: Any, values: Any, kind: Kind) -> Any:
     """One column, in a type that does not depend on which library or which rows it came from."""
     import pandas as pd
 
+    if isinstance(values, pd.Categorical):
+        return values
     if not isinstance(values, np.ndarray) or kind.numeric is False:
         values = [None if is_missing(value) else plain(value) for value in values]
         if kind.numeric:
