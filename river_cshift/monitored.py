@@ -168,19 +168,18 @@ class Monitored(base.Base):
 
     def _close(self, last: bool = False) -> Outcome | None:
         """Pass the buffer's rows to the engine, if there are any."""
+        return self._examine(self._buffer.take(), last) if self._buffer.has_news else None
+
+    def _examine(self, batch: Batch[Table], last: bool = False) -> Outcome:
         buffer, engine = self._buffer, self._engine
-        if not buffer.has_news:
-            return None
         was_started = engine.started
-        outcome = engine.update(
-            self._observe(buffer.take()), self._schema.shape, buffer.n_rows, last
-        )
+        outcome = engine.update(self._observe(batch), self._schema.shape, buffer.n_rows, last)
         self._drift_detected |= outcome.look.alarm
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
         if engine.started and not was_started:
             buffer.keep = engine.encoder.names if engine.encoder else ()
             for doubt in self._schema.doubts():
-                warnings.warn(f"{doubt}, so fairness cannot be checked", stacklevel=5)
+                warnings.warn(f"{doubt}, so fairness cannot be checked", stacklevel=6)
         return outcome
 
     def _observe(self, batch: Batch[Table]) -> Batch[Table]:
