@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .active import ActiveCShiftClassifier
     from .classifier import CShiftClassifier
+    from .cli.function import audit
     from .detector import CShiftDetector
     from .events import Event
     from .settings import Harm, Regions, Repair
@@ -20,6 +21,7 @@ __all__ = [
     "Harm",
     "Regions",
     "Repair",
+    "audit",
 ]
 # Loaded on first use, so that the metrics and data sets need not wait for Numba.
 _HOMES = {
@@ -27,6 +29,7 @@ _HOMES = {
     "CShiftClassifier": "classifier",
     "CShiftDetector": "detector",
     "Event": "events",
+    "audit": "cli.function",
     **dict.fromkeys(("Harm", "Regions", "Repair"), "settings"),
 }
 _MODULES = ("batch", "cluster", "datasets", "evaluate", "metrics", "ops", "plot", "report")

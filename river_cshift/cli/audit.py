@@ -5,30 +5,38 @@ from __future__ import annotations
 import pandas as pd
 
 from ..detector import CShiftDetector
+from ..report.calendar import Times
 from ..report.html import FOUR_FIFTHS, ranked_impacts, show_ratio
-from .exits import InputError
-from .log import Log
+from .feed import OFFSET, ROW, SCORE, SECONDS, Feed
 from .options import AuditOptions, Criterion
 from .task import Task, shared_settings
+
+_PERIODS_SHOWN = 12
+_LINE = "{:<10} {:>10} {:>10} {:>10} {:>9}  {}"
 
 
 class Audit(Task):
     title = "Audit of logged decisions"
     batch_cells = 500_000
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Feed) -> None:
         super().__init__(log)
-        options = log.source.options
+        options = log.options
         assert isinstance(options, AuditOptions)
-        if log.label is None and options.criterion is not Criterion.demographic_parity:
-            raise InputError(f"--criterion {options.criterion} compares errors: it needs --label")
         self.undecided = 0
-        self.model = CShiftDetector(**shared_settings(log, options.max_gap))
+        period = options.period.value if options.period else None
+        self.model = CShiftDetector(**shared_settings(log, options.max_gap), period=period)
 
     def feed(self, batch: pd.DataFrame) -> None:
-        labels = None if self.label is None else batch[self.label]
-        self.undecided += int(batch[self.prediction].isna().sum())
-        self.model.update_many(batch[self.inputs], labels, batch[self.prediction])
+        rows = batch[self.inputs], batch.get(self.label), batch[self.prediction]
+        extras = {"score": batch.get(SCORE)}
+        if SECONDS in batch:
+            extras["time"] = Times(batch[SECONDS].to_numpy(float), batch[OFFSET].to_numpy(float))
+        if ROW in batch:
+            self.model.add_labelled_rows(*rows, row=batch[ROW], **extras)
+        else:
+            self.undecided += int(batch[self.prediction].isna().sum())
+            self.model.update_many(*rows, **extras)
 
     def findings(self) -> list[str]:
         report, found = self.model.report, []
@@ -42,6 +50,21 @@ class Audit(Task):
         return found
 
     def table(self) -> list[str]:
+        return [*self._periods(), *self._impact()]
+
+    def _periods(self) -> list[str]:
+        periods = self.model.report.periods[-_PERIODS_SHOWN:]
+        if not periods:
+            return []
+        lines = [_LINE.format("period", "rows", "labels", "selection", "accuracy", "verdict")]
+        for p in periods:
+            rates = (
+                "-" if e.value is None else f"{e.value:.1%}" for e in (p.selection, p.accuracy)
+            )
+            lines.append(_LINE.format(p.name, f"{p.rows:,}", f"{p.labels:,}", *rates, p.verdict))
+        return [*lines, ""]
+
+    def _impact(self) -> list[str]:
         # A gap that was there from the start raises no alarm, and must not pass for fairness.
         report = self.model.report
         if not (impacts := ranked_impacts(report)):

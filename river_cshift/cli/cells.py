@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.identifiers import is_personal
+from ..data.values import MAX_MAGNITUDE
 from .options import DecimalMark, Options
 from .source import Source, name_sql, text_sql, value_sql
 
@@ -24,13 +25,33 @@ WITHHELD = "(withheld)"
 
 @dataclass(frozen=True)
 class Column:
-    """An SQL expression and, if it gives positions in a list, the values that they stand for."""
+    """An SQL expression and, if it gives positions in a list, the values that they stand for.
+
+    Attributes
+    ----------
+    raw
+        Whether its cells are used as they come, and not as categories.
+    convert
+        What then makes them fit for use.
+    favourable
+        For a label or a prediction: what is favourable, in the file's own words.
+    """
 
     sql: str
     values: list[Any] | None = None
+    raw: bool = False
+    convert: Callable[[pd.Series], Any] | None = None
+    favourable: str = ""
+
+    def known_sql(self) -> str:
+        """Whether a position stands for a value."""
+        known = [k for k, value in enumerate(self.values or (), 1) if value is not None]
+        return f"{self.sql} in ({', '.join(map(str, known))})" if known else "false"
 
     def decode(self, cells: pd.Series) -> Any:
         """The cells as categories, among which an address or the like is never one."""
+        if self.raw:
+            return cells if self.convert is None else self.convert(cells)
         positions, values = cells.to_numpy(), self.values
         if values is None:
             codes, levels = pd.factorize(cells)
@@ -98,9 +119,13 @@ def _double_sql(source: Source, name: str) -> str:
     return f"try_cast({cell} as double)"
 
 
-def finite(numbers: pd.Series) -> Any:
+def numeric(sql: str) -> Column:
+    return Column(sql, raw=True, convert=_finite)
+
+
+def _finite(numbers: pd.Series) -> Any:
     values = numbers.to_numpy(float, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < MAX_MAGNITUDE, values, np.nan)
 
 
 def tidy(level: str) -> str:

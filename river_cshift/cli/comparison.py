@@ -19,7 +19,7 @@ from ..metrics import (
 )
 from ..report.model import Report
 from .exits import InputError
-from .log import Log
+from .feed import Feed
 from .options import Criterion, Model, RunOptions
 from .task import Task, shared_settings
 
@@ -75,12 +75,14 @@ class Comparison(Task):
     title = "A river model, with and without C-SHIFT"
     batch_cells = 20_000
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Feed) -> None:
         super().__init__(log)
-        options = log.source.options
+        options = log.options
         assert isinstance(options, RunOptions)
         if log.label is None:
             raise InputError("run teaches a model, so it needs --label")
+        if not log.sensitive:
+            raise InputError("run compares the models' fairness, so it needs --sensitive")
         if not log.features:
             raise InputError("no column is left for the model to learn from")
         categories = [name for name in log.features if name not in log.numbers]

@@ -16,6 +16,10 @@ class InputError(Exception):
     """Something that the user can put right. Its message holds no individual's row."""
 
 
+class NoRows(InputError):
+    """A file holds no rows."""
+
+
 @contextlib.contextmanager
 def blame_input() -> Iterator[None]:
     """Report a ValueError, such as a setting out of range, as bad input."""
@@ -26,15 +30,20 @@ def blame_input() -> Iterator[None]:
 
 
 def exit_code(reports: Iterable[Report]) -> int:
-    """Any alarm is harm, even one that has cleared; and only what was judged can pass."""
+    """Any alarm is harm, even a cleared one, until it is accepted. Only what was judged passes."""
     from ..report.model import NOT_ENOUGH_DATA  # late, so that `main` catches a failure to import
 
     reports = list(reports)
-    if any(report.n_alarms for report in reports):
+    if any(map(_has_alarm, reports)):
         return HARM_FOUND
-    if any(report.verdict == NOT_ENOUGH_DATA or report.gap[1] is None for report in reports):
+    if any(report.verdict == NOT_ENOUGH_DATA for report in reports):
         return BAD_INPUT
     return BAD_INPUT if any(map(_over_a_limit, reports)) else NO_HARM_FOUND
+
+
+def _has_alarm(report: Report) -> bool:
+    kinds = [event.kind for event in report.events if event.kind in ("alarm", "accept")]
+    return bool(report.n_alarms) and kinds[-1:] != ["accept"]
 
 
 def _over_a_limit(report: Report) -> bool:

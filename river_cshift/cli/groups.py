@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import statistics
+from typing import Any
 
 from ..data.groups import MAX_VALUES
 from ..data.identifiers import MAX_CODES, is_identifier, is_personal
@@ -66,9 +67,19 @@ def read_tenants(name: str, source: Source) -> dict[str | None, tuple[str, int]]
     tenant = present_sql(source, name, category=True)
     query = f"{source.select([tenant, 'count(*)'])} group by 1 order by 1 limit {MAX_TENANTS + 1}"
     counts = dict(source.rows(query))
+    return {
+        shown: (
+            f"{tenant} is not distinct from {value_sql(value) if shown else 'null'}",
+            counts[value],
+        )
+        for value, shown in name_tenants(name, counts, name in source.categories).items()
+    }
+
+
+def name_tenants(name: str, counts: dict[Any, int], declared: bool) -> dict[Any, str | None]:
+    """The name under which each of a column's values is shown, given their numbers of rows."""
     known = {value: rows for value, rows in counts.items() if value is not None}
     # Many tenants are no sign of people if most of them have many rows.
-    declared = name in source.categories
     large = statistics.median(counts.values()) >= _TENANT_ROWS
     # A folder for each of very many small tenants would be a list of individuals.
     if len(counts) > min(MAX_TENANTS, max(sum(counts.values()) // _TENANT_ROWS, 2)) or (
@@ -77,11 +88,7 @@ def read_tenants(name: str, source: Source) -> dict[str | None, tuple[str, int]]
         raise InputError(f"--by: {name!r} has too many different values for a report on each")
     some = list(known)[:MAX_CODES]
     hidden = is_identifier(some, [known[value] for value in some], declared)
-    tenants: dict[str | None, tuple[str, int]] = {}
-    for place, (value, rows) in enumerate(counts.items(), 1):
-        if value is None:
-            tenants[None] = f"{tenant} is null", rows
-        else:
-            shown = f"{WITHHELD} {place}" if hidden or is_personal(value) else value
-            tenants[shown] = f"{tenant} = {value_sql(value)}", rows
-    return tenants
+    return {
+        value: f"{WITHHELD} {place}" if value and (hidden or is_personal(value)) else value
+        for place, value in enumerate(counts, 1)
+    }

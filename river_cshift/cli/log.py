@@ -7,21 +7,25 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from ..report.model import Report
 from . import features, groups, outcomes, times
-from .cells import Column, coded, finite, number_sql, present_sql, spellings
+from .cells import Column, coded, number_sql, numeric, present_sql, spellings
 from .census import Census
 from .exits import InputError
+from .feed import OFFSET, SCORE, SECONDS
+from .layout import Layout
 from .options import AuditOptions, Options, quoted
-from .source import Source, text_sql
+from .source import Source, fetch_frames, text_sql
 
-_BATCH_CELLS, _VECTOR_ROWS = 500_000, 2_048
+_BATCH_CELLS = 500_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Log:
     """The rows to examine.
 
@@ -36,6 +40,8 @@ class Log:
         How many rows there are, and how many all tenants have together.
     notes
         How the file was read, for the user.
+    extras
+        How to read the score and the time, for an audit.
     """
 
     source: Source
@@ -49,20 +55,27 @@ class Log:
     rows: int
     file_rows: int
     notes: list[str]
+    extras: dict[str, Column]
+    layout: Layout
 
-    def batches(self, start: int = 0, cells: int = _BATCH_CELLS) -> Iterator[pd.DataFrame]:
+    @property
+    def options(self) -> Options:
+        return self.source.options
+
+    @property
+    def warm_up(self) -> int | None:
+        return self.options.warm_up
+
+    def batches(
+        self, start: int = 0, cells: int = _BATCH_CELLS, extras: bool = False
+    ) -> Iterator[pd.DataFrame]:
         """The rows from `start` on, in data frames of about `cells` cells."""
-        query = self.source.ordered([column.sql for column in self.columns.values()])
-        vectors = max(cells // (len(self.columns) * _VECTOR_ROWS), 1)
-        with self.source.execute(f"{query} offset {start:d}" if start else query) as result:
-            while len(frame := result.fetch_df_chunk(vectors)):
-                pairs = zip(self.columns.items(), frame.items(), strict=True)
-                yield pd.DataFrame(
-                    {
-                        name: finite(values) if name in self.numbers else column.decode(values)
-                        for (name, column), (_, values) in pairs
-                    }
-                )
+        return read_frames(
+            self.source, self.columns | (self.extras if extras else {}), start, cells
+        )
+
+    def complete(self, report: Report) -> Report:
+        return with_favourable(report, self.layout)
 
     def tenants(self, by: str) -> dict[str | None, Log]:
         """One log for each value of a column."""
@@ -82,34 +95,62 @@ class Log:
         )
 
 
+def read_frames(
+    source: Source, columns: dict[str, Column], start: int = 0, cells: int = _BATCH_CELLS
+) -> Iterator[pd.DataFrame]:
+    query = source.ordered([column.sql for column in columns.values()])
+    with source.execute(f"{query} offset {start:d}" if start else query) as result:
+        for frame in fetch_frames(result, cells // len(columns)):
+            pairs = zip(columns.items(), frame.items(), strict=True)
+            yield pd.DataFrame({name: column.decode(v) for (name, column), (_, v) in pairs})
+
+
+def with_favourable(report: Report, layout: Layout) -> Report:
+    """The report with the files' own words, since its model has seen only True and False."""
+    label = layout.favourable.get("label") or layout.favourable.get("prediction", report.favourable)
+    decision = layout.favourable.get("prediction", label)
+    return dataclasses.replace(report, favourable=label, favourable_decision=decision)
+
+
 def open_log(options: Options) -> Log:
-    """Check the file against the options, and work out how to read each column."""
-    source = Source.open(options)
+    return read_log(Source.open(options), Layout())
+
+
+def read_log(source: Source, layout: Layout, ordered: bool = True) -> Log:
+    """Check a file against the options, and work out how to read each column.
+
+    What `layout` has settled is kept to, and the rest is added to it. A file that has no time
+    column is checked to be in order, if it is to be `ordered`.
+    """
+    options, first = source.options, layout.features is None
     audit = options if isinstance(options, AuditOptions) else None
-    sensitive = list(dict.fromkeys(source.column(s, "--sensitive") for s in options.sensitive))
-    flags = {"label": options.label, "prediction": audit.prediction if audit else None}
-    flags |= {"time": options.time, "by": options.by}
-    label, prediction, time, by = (
-        None if name is None else source.column(name, f"--{flag}") for flag, name in flags.items()
+    sensitive = [*dict.fromkeys(source.column(s, "--sensitive") for s in options.sensitive or ())]
+    label, prediction, time, by, id, score = (
+        None if (name := getattr(options, role, None)) is None else source.column(name, f"--{role}")
+        for role in ("label", "prediction", "time", "by", "id", "score")
     )
     essential = [name for name in (*sensitive, label, prediction) if name]
-    if twice := [name for name in essential if [*essential, by].count(name) > 1]:
+    # A prediction that is cut at a threshold is a score too.
+    roles = [name for name in (*essential, by, id, score != prediction and score) if name]
+    if twice := [name for name in roles if roles.count(name) > 1]:
         raise InputError(f"{twice[0]!r} is given for two purposes; each needs its own column")
     bands = groups.parse_bands(source, sensitive)
     scores = [prediction] if audit and prediction and outcomes.is_score(audit) else []
-    taken = essential + [name for name in (time, by) if name]
-    names = features.candidates(source, taken)
+    taken = [name for name in (*roles, time) if name]
+    kinds = _settled_kinds(source, layout)
+    names = features.candidates(source, taken) if first else list(kinds)
 
     _drop_empty_rows(source, [*taken, *names])
     dated = time is not None and times.sort_by(source, time)
-    if time is None:
+    if time is None and ordered:
         times.check_order(source, taken, by)
-    kinds = features.classify(source, names, label)
+    kinds = features.classify(source, names, label) if first else kinds
     census = Census(
         source,
         [n for n in names if kinds[n] in features.CATEGORIES]
         + [n for n in essential if n not in (*bands, *scores)],
-        [n for n in names if kinds[n] in features.NUMBERS] + [*bands, *scores],
+        [n for n in names if kinds[n] in features.NUMBERS]
+        + [*bands, *scores, *filter(None, [score])],
         names,
     )
     _check_times(census, source)
@@ -117,44 +158,79 @@ def open_log(options: Options) -> Log:
 
     used = [name for name in names if kinds[name] in (features.NUMBER, features.CATEGORY)]
     numbers = [name for name in used if kinds[name] == features.NUMBER]
-    columns = {name: _read_feature(name, name in numbers, census, source) for name in used}
-    for name in sensitive:
-        if name in bands:
+    if first:
+        layout.features, layout.numbers = used, numbers
+    columns = {}
+    for name in (*used, *sensitive):
+        read = partial(
+            groups.read_group if name in sensitive else _read_category, name, census, source
+        )
+        if name in numbers:
+            columns[name] = numeric(number_sql(source, name))
+        elif name in bands:
             columns[name] = groups.read_bands(name, bands[name], source)
         else:
-            columns[name] = groups.read_group(name, census, source)
-    rows, notes = census.rows, [*source.table.notes]
+            columns[name] = layout.read(name, census.levels[name], read)
+    rows, notes, extras = census.rows, [*source.table.notes], {}
     if label:
-        columns[label], note = outcomes.read_label(label, census, options)
-        notes.append(note)
+        split = partial(outcomes.read_label, label, census, options)
+        levels = census.levels[label]
+        columns[label], note = outcomes.read_known("label", label, levels, layout, split)
+        notes += note
     if audit and prediction:
-        columns[prediction], note = outcomes.read_prediction(
-            prediction, label, census, source, audit
+        split = partial(outcomes.read_prediction, prediction, label, census, source, audit, first)
+        levels = census.levels.get(prediction)
+        columns[prediction], note = outcomes.read_known(
+            "prediction", prediction, levels, layout, split
         )
-        notes.append(note)
+        notes += note
+        if score:
+            extras[SCORE] = outcomes.read_score(score, columns[prediction], source, layout)
+            notes += [f"Low values of {score} are taken as favourable."] * (layout.sign < 0)
+        extras |= _read_times(source, time, dated, bool(audit.period), layout) if time else {}
     elif label and (rows := _keep_labelled(source, columns[label])) < census.rows:
         notes.append(f"Rows left out because they have no label: {census.rows - rows:,}.")
-    notes += _feature_notes(kinds, used)
-    return Log(
-        source, columns, used, numbers, sensitive, label, prediction, dated, rows, rows, notes
-    )
+    notes += _feature_notes(kinds, used) if first else []
+    parts = used, numbers, sensitive, label, prediction, dated, rows, rows, notes
+    return Log(source, columns, *parts, extras, layout)
 
 
-def _read_feature(name: str, numeric: bool, census: Census, source: Source) -> Column:
-    if numeric:
-        return Column(number_sql(source, name))
+def _settled_kinds(source: Source, layout: Layout) -> dict[str, str]:
+    kinds = {}
+    for name in layout.features or ():
+        if not source.has(name):
+            raise InputError(f"there is no column {name!r}, which was a feature in the first file")
+        kind = features.NUMBER if name in layout.numbers else features.CATEGORY
+        kinds[source.column(name, "--feature")] = kind
+    return kinds
+
+
+def _read_category(name: str, census: Census, source: Source) -> Column:
     if levels := census.levels[name]:
         return coded(name, levels, spellings(levels, source.options).get)
     return Column(present_sql(source, name, category=True))
 
 
+def _read_times(
+    source: Source, name: str, dated: bool, needed: bool, layout: Layout
+) -> dict[str, Column]:
+    """The times, unless they are plain numbers that only give the order."""
+    if needed and not dated:
+        times.check_seconds(source)
+    if layout.dated not in (None, dated or needed):
+        raise InputError(f"--time: {name!r} holds dates in one file and numbers in another")
+    layout.dated = dated or needed
+    if not layout.dated:
+        return {}
+    return {SECONDS: numeric(str(source.order)), OFFSET: times.read_offsets(source, name)}
+
+
 def _keep_labelled(source: Source, label: Column) -> int:
     """Leave out the rows that have no label, and return how many remain."""
-    known = [str(k) for k, value in enumerate(label.values or (), 1) if value is not None]
-    if not known:
+    source.conditions += (label.known_sql(),)
+    if not (rows := source.count()):
         raise InputError("--label: no row has a label, so there is nothing to learn")
-    source.conditions += (f"{label.sql} in ({', '.join(known)})",)
-    return source.count()
+    return rows
 
 
 def _drop_empty_rows(source: Source, names: list[str]) -> None:

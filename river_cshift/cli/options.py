@@ -1,15 +1,30 @@
 """The commands' options. Each field is a flag."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from .exits import InputError
+
 _COLUMNS, _OUTCOMES, _HARM = "Columns", "What is favourable", "What counts as harm"
 _FILE, _SCALE, _MODEL = "Reading the file", "Long jobs and many models", "The model"
+_JOB = "The monthly job"
+# What one call is given, and where it works. Every other option is a setting.
+PER_CALL = (
+    "file",
+    "more",
+    "reference",
+    "outcomes",
+    "accept_reference",
+    "out",
+    "state",
+    "jobs",
+    "scheduler",
+)
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 
 
@@ -17,7 +32,7 @@ def _flag(panel: str, metavar: str | None, text: str, *names: str, **limits: Any
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **limits)
 
 
-def _separator(text: str) -> str:
+def read_separator(text: str) -> str:
     separator = {**SEPARATORS, "\\t": "\t"}.get(text, text)
     if len(separator) != 1 or separator in '"\r\n':
         raise typer.BadParameter("give one character that is no quotation mark, or the word tab")
@@ -41,6 +56,13 @@ class DecimalMark(StrEnum):
     comma = "comma"
 
 
+class Period(StrEnum):
+    day = "day"
+    week = "week"
+    month = "month"
+    quarter = "quarter"
+
+
 class Model(StrEnum):
     logistic = "logistic"
     tree = "tree"
@@ -61,8 +83,9 @@ class Options:
         ),
     ]
     sensitive: Annotated[
-        list[str], _flag(_COLUMNS, "COLUMN", "Each row's group. Repeat it for intersections.")
-    ]
+        list[str] | None,
+        _flag(_COLUMNS, "COLUMN", "Each row's group. Repeat it for intersections."),
+    ] = None
     label: Annotated[
         str | None, _flag(_COLUMNS, "COLUMN", "The true outcome. It may have gaps.")
     ] = None
@@ -137,7 +160,7 @@ class Options:
             _FILE,
             "CHARACTER",
             "A CSV file's separator, unless it is , ; | or a tab.",
-            parser=_separator,
+            parser=read_separator,
         ),
     ] = None
     encoding: Annotated[Encoding, _flag(_FILE, None, "A CSV file's encoding.")] = Encoding.utf_8
@@ -165,18 +188,27 @@ class Options:
 
     def columns(self) -> list[tuple[str, str]]:
         """The columns that have a role, each with the flag that names it."""
-        roles = [("--sensitive", name) for name in self.sensitive]
-        for role in ("label", "prediction", "time", "by"):
+        roles = [("--sensitive", name) for name in self.sensitive or ()]
+        for role in ("label", "prediction", "time", "by", "id", "score"):
             if (name := getattr(self, role, None)) is not None:
                 roles.append((f"--{role}", name))
         return roles
+
+    def inputs(self) -> list[Path]:
+        """Every file that is read."""
+        return [self.file]
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that are not at their defaults."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {f.name: v for f, v in values if f.name not in PER_CALL and v not in (f.default, [])}
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditOptions(Options):
     """Look for harm in a log of any model's decisions, and write a report.
 
-    The first rows are the reference. Later rows are tested against them for a fall in accuracy or a wider gap between groups, overall and in each region of the features.
+    The reference is --reference, or else the first rows. Later rows are tested against them for a fall in accuracy or a wider gap between groups, overall and in each region of the features.
 
     Exit 0: no alarm, even with a warning. 1: harm found. 2: bad input, or not enough data, as when over a limit without an alarm. 3: a crash.
     """  # noqa: E501 (Typer keeps line breaks)
@@ -215,6 +247,56 @@ class AuditOptions(Options):
             "more than this, as 0.1.",
         ),
     ] = None
+    more: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="More files of decisions.", show_default=False),
+    ] = None
+    score: Annotated[
+        str | None, _flag(_COLUMNS, "COLUMN", "The model's score, for AUC and earlier alarms.")
+    ] = None
+    reference: Annotated[
+        Path | None,
+        _flag(_JOB, "FILE", "Rows on which the model is trusted, such as its validation set."),
+    ] = None
+    outcomes: Annotated[
+        list[Path] | None, _flag(_JOB, "FILE", "Labels, to be joined by --id. Repeatable.")
+    ] = None
+    id: Annotated[
+        str | None,
+        _flag(_JOB, "COLUMN", "Identifies a decision. With it, --state takes new files.", "--id"),
+    ] = None
+    period: Annotated[
+        Period | None, _flag(_JOB, None, "Figures and a verdict for each. It needs --time.")
+    ] = None
+    accept_reference: Annotated[
+        bool,
+        _flag(
+            _JOB,
+            None,
+            "Accept what --state has seen as normal, which closes its alarms.",
+            "--accept-reference",
+        ),
+    ] = False
+
+    def decisions(self) -> list[Path]:
+        return [self.file, *(self.more or ())]
+
+    def inputs(self) -> list[Path]:
+        return [*self.decisions(), *filter(None, [self.reference]), *(self.outcomes or ())]
+
+    def check(self) -> None:
+        """Refuse flags that make no sense together."""
+        needs = {"outcomes": ("id", "label"), "period": ("time",), "accept_reference": ("state",)}
+        for name, others in needs.items():
+            for other in others if getattr(self, name) else ():
+                if not getattr(self, other):
+                    raise InputError(f"--{name.replace('_', '-')} needs --{other}")
+        if self.reference and self.warm_up:
+            raise InputError("--reference and --warm-up both set the reference; pass only one")
+        if not self.sensitive and (self.min_ratio, self.max_gap) != (None, None):
+            raise InputError("--min-ratio and --max-gap compare groups, so they need --sensitive")
+        if self.criterion is not Criterion.demographic_parity and not self.label:
+            raise InputError(f"--criterion {self.criterion} compares errors: it needs --label")
 
 
 @dataclass(frozen=True, kw_only=True)

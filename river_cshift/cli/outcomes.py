@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from .cells import Column, coded, fold, is_missing_number, missing_words, number_sql, tidy
+import dataclasses
+from collections.abc import Callable
+
+from .cells import Column, coded, fold, is_missing_number, missing_words, number_sql, numeric, tidy
 from .census import Census
 from .exits import InputError
+from .layout import Layout
 from .options import AuditOptions, Options, quoted
 from .source import Source, value_sql
 
@@ -42,27 +46,28 @@ def read_label(name: str, census: Census, options: Options) -> tuple[Column, str
 
 
 def read_prediction(
-    name: str, label: str | None, census: Census, source: Source, options: AuditOptions
+    name: str, label: str | None, census: Census, source: Source, options: AuditOptions, first: bool
 ) -> tuple[Column, str]:
-    """The prediction as favourable or not, and a note that says how."""
-    reversible = options.favourable_prediction or options.favourable_below is not None
-    if label and reversible and not options.favourable:
-        raise InputError(
-            f"also say which value of {label!r} is good for the person, with --favourable; it has "
-            f"{census.describe(label)}. For a risk score it is usually 0 or no."
-        )
+    """The prediction as favourable or not, and a note that says how.
+
+    Only in the `first` file must scores lie on both sides of the threshold.
+    """
+    if label:
+        _check_direction(label, census, options)
     if is_score(options):
         below = options.favourable_below is not None
         cut = options.favourable_below if below else options.favourable_from
         assert cut is not None
         low, high = census.spans[name]
-        if low is None or not low < cut <= high:
+        if low is None or (first and not low < cut <= high):
             flag = "--favourable-below" if below else "--favourable-from"
             raise InputError(f"{flag}: all scores in {name!r} are on one side of {cut:g}")
         score = f"nullif({number_sql(source, name)}, 'nan'::double)"
         sql = f"coalesce(1 + ({score} >= {value_sql(cut)})::int, 0)"
         words = f"below {cut:g}" if below else f"{cut:g} or more"
-        return Column(sql, [below, not below]), f"A favourable prediction is {name} {words}."
+        return Column(
+            sql, [below, not below], favourable=words
+        ), f"A favourable prediction is {name} {words}."
 
     keys = _keys(name, census, options)
     if keys == set():
@@ -73,18 +78,18 @@ def read_prediction(
         return _split("prediction", name, options.favourable_prediction, census, options)
     wanted = set(map(_key, options.favourable or ["1"]))
     labels = (label and _keys(label, census, options)) or set()
-    numeric = keys is None or all(key.lstrip("-").replace(".", "", 1).isdigit() for key in keys)
+    numbers = keys is None or all(key.lstrip("-").replace(".", "", 1).isdigit() for key in keys)
     if keys is not None and (
         keys | wanted | labels <= {"0", "1"}
         or (keys <= labels and len(labels) > 1)
         or (options.favourable and wanted <= keys and len(keys | labels) <= 2)
-        or (options.favourable and wanted <= keys and not labels and not numeric)
+        or (options.favourable and wanted <= keys and not labels and not numbers)
     ):
         if labels <= wanted:  # otherwise the model may just never give the unfavourable label
             _check_some_unfavourable(options.favourable or [], keys, "--favourable", name, census)
         return _split("prediction", name, options.favourable or ["1"], census, options)
     fix = "Name the favourable ones with --favourable-prediction."
-    if keys is None or (numeric and len(keys) > 2):
+    if keys is None or (numbers and len(keys) > 2):
         fix = (
             "If it is a score, pass --favourable-from SCORE when high is good for the person, or "
             "--favourable-below SCORE when low is."
@@ -92,6 +97,54 @@ def read_prediction(
     if label and not options.favourable:
         fix += f" Name the favourable value of {label!r} with --favourable."
     raise InputError(f"--prediction: {name!r} has {census.describe(name)}. {fix}")
+
+
+def read_known(
+    role: str,
+    name: str,
+    levels: list[str] | None,
+    layout: Layout,
+    read: Callable[[], tuple[Column, str]],
+) -> tuple[Column, list[str]]:
+    """A label or a prediction, read as in earlier files; and the note, if it is the first."""
+    notes = []
+
+    def read_anew() -> Column:
+        column, note = read()
+        if role not in layout.favourable:
+            notes.append(note)
+            layout.favourable |= {role: column.favourable} if column.favourable else {}
+        return column
+
+    return layout.read(name, levels, read_anew), notes
+
+
+def read_outcome(name: str, census: Census, options: AuditOptions) -> tuple[Column, str]:
+    """As `read_label`, in a file that has no predictions."""
+    read = read_label(name, census, options)
+    _check_direction(name, census, options)
+    return read
+
+
+def read_score(name: str, prediction: Column, source: Source, layout: Layout) -> Column:
+    """The score, turned round if it is the low ones that get favourable decisions."""
+    score = number_sql(source, name)
+    if not layout.sign:
+        good = [str(k) for k, value in enumerate(prediction.values or (), 1) if value]
+        favourable = f"({prediction.sql} in ({', '.join(good) or -1}))::int"
+        trend = f"covar_pop({score}, {favourable}) filter (abs({score}) < 1e100)"
+        known = dataclasses.replace(source, conditions=(*source.conditions, prediction.known_sql()))
+        layout.sign = -1 if (source.rows(known.select([trend]))[0][0] or 0) < 0 else 1
+    return numeric(f"{layout.sign} * {score}")
+
+
+def _check_direction(label: str, census: Census, options: AuditOptions) -> None:
+    reversible = options.favourable_prediction or options.favourable_below is not None
+    if reversible and not options.favourable:
+        raise InputError(
+            f"also say which value of {label!r} is good for the person, with --favourable; it has "
+            f"{census.describe(label)}. For a risk score it is usually 0 or no."
+        )
 
 
 def _key(level: str) -> str:
@@ -134,4 +187,5 @@ def _split(
     note = f"A favourable {role} is {name} = {quoted(good or favourable)}"
     if bad and census.can_show(name):
         note += f", as against {quoted(bad)}"
-    return coded(name, levels, known.get), f"{note}." if known else f"{name} has no values."
+    column = dataclasses.replace(coded(name, levels, known.get), favourable=" or ".join(good))
+    return column, f"{note}." if known else f"{name} has no values."

@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -32,8 +33,10 @@ _CAUSES = {
     r"format specifier": "--time-format is not a valid format",
     r"No space left|quota|Could not write": "there is no room for temporary files; set TMPDIR",
     r"Permission denied": "permission is denied",
+    r"set lock": "another program has it open",
     r"No files found": "its name cannot be used; rename it",
 }
+_VECTOR_ROWS = 2_048
 _QUERY_COLUMNS = 100  # each one in a query takes memory of its own
 
 
@@ -73,6 +76,30 @@ def _iso_seconds(text: str | None) -> float | None:
     return time.timestamp() if text and (time := iso_time(text)) else None
 
 
+@contextlib.contextmanager
+def connect(path: Path | None = None, read_only: bool = False) -> Iterator[Any]:
+    """A connection that keeps to its memory: to the database at `path`, or to an empty one."""
+    with tempfile.TemporaryDirectory(prefix="cshift-") as spill:
+        config = {**_CONFIG, "temp_directory": spill}
+        try:
+            with duckdb.connect(str(path or ":memory:"), read_only, config) as connection:
+                connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+                yield connection
+        except duckdb.IOException as error:
+            raise InputError(f"cannot use {path or spill}: {_cause(error)}") from None
+
+
+def fetch_frames(result: Any, rows: int) -> Iterator[Any]:
+    """A query's result, in data frames of about so many rows."""
+    while len(frame := result.fetch_df_chunk(max(rows // _VECTOR_ROWS, 1))):
+        yield frame
+
+
+def _cause(error: Exception) -> str:
+    causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, str(error), re.I))
+    return next(causes, "it is damaged")
+
+
 @dataclass
 class Source:
     """Runs queries on the file. It holds no connection, so it can be sent to another process.
@@ -101,6 +128,9 @@ class Source:
         declared = (source.column(name, "--category") for name in options.category or ())
         source.categories = frozenset({*source.table.categories, *declared})
         return source
+
+    def has(self, name: str | None) -> bool:
+        return name is not None and header.key(name) in map(header.key, self.types)
 
     def column(self, name: str, flag: str) -> str:
         """The column that the user means by `name`."""
@@ -141,16 +171,11 @@ class Source:
 
     @contextlib.contextmanager
     def execute(self, query: str) -> Iterator[Any]:
-        with (
-            tempfile.TemporaryDirectory(prefix="cshift-") as spill,
-            duckdb.connect(config={**_CONFIG, "temp_directory": spill}) as connection,
-        ):
-            connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+        with connect() as connection:
             if "iso_seconds" in query:
                 special: Any = "special"  # it may return null
                 connection.create_function("iso_seconds", _iso_seconds, null_handling=special)
             try:
                 yield connection.execute(query)
             except (duckdb.InvalidInputException, duckdb.IOException, duckdb.DataError) as error:
-                causes = (c for sign, c in _CAUSES.items() if re.search(sign, str(error), re.I))
-                raise unreadable(self.options, next(causes, "it is damaged")) from None
+                raise unreadable(self.options, _cause(error)) from None

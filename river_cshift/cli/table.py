@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import hashlib
 import itertools
 import shutil
 import tempfile
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from . import header, readers
-from .exits import InputError
+from .exits import InputError, NoRows
 from .options import Options
 
 _PARQUET, _ARROW = (".parquet", ".pq"), (".arrow", ".feather")
@@ -43,11 +44,7 @@ class Table:
 
     def __init__(self, options: Options) -> None:
         path = options.file
-        if not path.is_file():
-            what = "is not a regular file" if path.exists() else "does not exist"
-            raise InputError(f"{path} {what}")
-        if not path.stat().st_size:
-            raise InputError(f"{path} is empty")
+        _check_file(path)
         # Another machine must find the file, whatever its working directory.
         self._path = path.absolute()
         self.options = dataclasses.replace(options, file=self._path)
@@ -115,7 +112,7 @@ class Table:
                 for columns in _blocks(rows, width):
                     writer.write_table(pa.table(columns, schema=schema))
         if not files:
-            raise InputError(f"{self._path.name} has no rows")
+            raise NoRows(f"{self._path.name} has no rows")
         self.names, self.notes = header.distinct(heading.names), heading.notes
         return files
 
@@ -123,6 +120,20 @@ class Table:
         folder = tempfile.mkdtemp(prefix="cshift-")  # only its owner can open it
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
+
+
+def digest(path: Path) -> str:
+    """Identifies a file's content."""
+    _check_file(path)
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty")
 
 
 def _blocks(rows: Iterator[list[str]], width: int) -> Iterator[list[pa.Array]]:

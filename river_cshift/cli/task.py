@@ -11,20 +11,20 @@ import pandas as pd
 from ..events import Event
 from ..report.model import Report
 from ..settings import Harm
-from .log import Log
+from .feed import Feed
 
 _CHUNK_SIZES, _LOOKS = (250, 10_000), 200
 _WARM_UPS = (100, 10_000)
 
 
 class Task(abc.ABC):
-    """A command's whole state, which pickles so that the command can resume."""
+    """A command's whole state, which is saved so that the command can resume."""
 
     title: ClassVar[str]
     batch_cells: ClassVar[int]
     model: Any
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Feed) -> None:
         self.label, self.prediction = log.label, log.prediction
         self.inputs = [*log.features, *log.sensitive]
 
@@ -51,14 +51,14 @@ class Task(abc.ABC):
         return []
 
 
-def shared_settings(log: Log, max_gap: float | None = None) -> dict[str, Any]:
+def shared_settings(log: Feed, max_gap: float | None = None) -> dict[str, Any]:
     """The arguments that the detector and both classifiers take."""
-    options = log.source.options
+    options = log.options
     chunk_size = _clip(round(log.rows // _LOOKS, -3), _CHUNK_SIZES)
     return {
-        "sensitive": log.sensitive[0] if len(log.sensitive) == 1 else tuple(log.sensitive),
+        "sensitive": log.sensitive[0] if len(log.sensitive) == 1 else tuple(log.sensitive) or None,
         "chunk_size": options.chunk_size or chunk_size,
-        "warm_up": options.warm_up or _clip(log.rows // 5, _WARM_UPS),
+        "warm_up": log.warm_up or _clip(log.rows // 5, _WARM_UPS),
         "harm": Harm(
             options.criterion.value,
             options.false_alarm_rate,

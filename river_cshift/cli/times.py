@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import datetime as dt
+import functools
 import warnings
 from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from . import features
-from .cells import number_sql
+from .cells import Column, number_sql, numeric
 from .exits import InputError
 from .options import quoted
 from .source import Source, iso_time, text_sql, value_sql
@@ -18,6 +21,8 @@ from .source import Source, iso_time, text_sql, value_sql
 # Logs are written a little out of turn, and a few dates are mistyped.
 _LEEWAY, _STRAYS = 0.05, 0.02  # as shares of the rows
 _BASIC_DATE = len("20240131")
+_SECONDS = (3e8, 1e10)  # from 1979 to 2286
+_OFFSET = r"[T ]\d[\d:.,]* ?([+-])(\d\d):?(\d\d)?$"
 
 
 def sort_by(source: Source, name: str) -> bool:
@@ -35,6 +40,35 @@ def sort_by(source: Source, name: str) -> bool:
     seconds = f"coalesce(epoch(try_cast({text} as timestamptz)), iso_seconds({text}))"
     source.order = rf"case when regexp_matches({text}, '^\d{{4}}') then {seconds} end"
     return True
+
+
+def check_seconds(source: Source) -> None:
+    """Refuse periods over numbers, unless they can be seconds since 1970."""
+    low, high = source.rows(source.select([f"min({source.order})", f"max({source.order})"]))[0]
+    if not _SECONDS[0] <= low <= high < _SECONDS[1]:
+        raise InputError(
+            f"--period needs dates or seconds since 1970, but {source.options.time!r} holds other "
+            "numbers. If they are dates, give their form, as in --time-format %Y%m."
+        )
+
+
+def read_offsets(source: Source, name: str) -> Column:
+    """Each time's offset from UTC in seconds, or NaN if it has none."""
+    if zone := source.table.zones.get(name):
+        return Column(str(source.order), raw=True, convert=functools.partial(_offsets, zone))
+    pattern, text = source.options.time_format, f"upper(trim({text_sql(name)}))"
+    if pattern and not pattern.endswith("%z"):
+        return numeric("null::double")
+    sign, hours, minutes = (f"regexp_extract({text}, '{_OFFSET}', {k})" for k in (1, 2, 3))
+    seconds = f"3600 * try_cast({hours} as int) + 60 * coalesce(try_cast({minutes} as int), 0)"
+    signed = f"({seconds}) * (case {sign} when '-' then -1 else 1 end)"
+    return numeric(f"case when ends_with({text}, 'Z') then 0 else {signed} end")
+
+
+def _offsets(zone: str, seconds: pd.Series) -> Any:
+    whole = seconds.to_numpy(float).astype("int64")
+    clock = pc.local_timestamp(pa.array(whole, pa.timestamp("s", zone)))
+    return (clock.cast(pa.int64()).to_numpy() - whole).astype(float)
 
 
 def dates(source: Source, name: str, rows: list[int]) -> dict[int, dt.date]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..data.counts import Array
 from ..data.frames import read_column
-from ..data.times import read_time
+from ..data.times import read_time, read_times
 
 PERIODS = ("day", "week", "month", "quarter")
 _DAY = 86_400
@@ -17,10 +19,23 @@ _EPOCH = dt.date(1970, 1, 1)
 _MONDAY = 3  # days from the Monday before the epoch
 
 
-def read_offsets(times: Any, n_rows: int) -> Array:
-    """Each time's offset from UTC in seconds, or 0. Summer time makes it vary within one zone."""
-    coded = read_column(times, "time", n_rows)
-    return np.nan_to_num(coded.translate([read_time(time)[1] for time in coded.levels], 0, float))
+@dataclass(frozen=True)
+class Times:
+    """A column of times that has been read: seconds since 1970, and offsets from UTC or NaN."""
+
+    seconds: Array
+    offsets: Array
+
+    @classmethod
+    def read(cls, times: Any, n_rows: int, each_offset: bool) -> Times:
+        """Summer time makes the offset vary. Unless each is wanted, the last stands for all."""
+        if isinstance(times, Times):
+            return times
+        seconds, zone = read_times(times, n_rows)
+        if not each_offset or math.isnan(zone):
+            return cls(seconds, np.full(n_rows, zone))
+        coded = read_column(times, "time", n_rows)
+        return cls(seconds, coded.translate([read_time(t)[1] for t in coded.levels], np.nan, float))
 
 
 def first_days(clock: Array, period: str) -> Array:

@@ -6,6 +6,7 @@ import dataclasses
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..data.values import Row
@@ -337,6 +338,12 @@ class Report:
     def to_json(self, **kwargs: Any) -> str:
         """The report as JSON. Keywords go to `json.dumps`."""
         return json.dumps(self.to_dict(), allow_nan=False, **kwargs)
+
+    def to_csv(self, folder: Any) -> None:
+        """Write the tables of periods, groups, inputs and alarms into a folder."""
+        from .tables import write_tables
+
+        write_tables(self, Path(folder))
 
     def to_frame(self) -> Any:
         """The regions as a pandas data frame, worst first."""

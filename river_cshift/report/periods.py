@@ -114,17 +114,16 @@ def _judge(
         return NOT_ENOUGH_DATA, f"Not enough data: {rows} rows, and {MIN_TESTED} are needed."
     if warnings := " ".join(_warnings(counts, accuracy, harm)):
         return WARNING, f"Warning: {warnings}"
-    # A log that has no labels at all is judged on fairness alone, as the whole report is.
-    unlabelled = bool(schema.names) and not any(report.labels.values())
-    blind = next(iter(schema.doubts()), None)
-    if labels < MIN_TESTED and not unlabelled:
-        blind = f"{labels} labels are in, and {MIN_TESTED} are needed"
-    if blind := blind or (unfit_for_fairness(counts, harm.criterion) if schema.names else None):
+    unfit = unfit_for_fairness(counts, harm.criterion) if schema.names else None
+    if blind := next(iter(schema.doubts()), unfit):
         return NOT_ENOUGH_DATA, f"Not enough data: {blind}."
+    if labels < MIN_TESTED:
+        fair = " No alarm was open on fairness." if schema.names else ""
+        needed = f"{labels} labels are in, and accuracy needs {MIN_TESTED}"
+        return NOT_ENOUGH_DATA, f"Not enough data: {needed}.{fair}"
     if report.verdict == WARNING and tally.last == report.rows - 1:
         return WARNING, report.summary
-    basis = "accuracy was not checked" if unlabelled else f"{labels:,} have their label"
-    return NO_HARM, f"No harm found in {rows:,} rows; {basis}."
+    return NO_HARM, f"No harm found in {rows:,} rows, of which {labels:,} have their label."
 
 
 def _warnings(counts: Array, accuracy: Change, harm: Harm) -> Iterator[str]:
