@@ -13,6 +13,7 @@ from .data.alignment import check_aligned
 from .data.batch import Batch
 from .data.counts import Array
 from .data.table import Coded, Table
+from .data.values import Row
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
 from .repair.predictor import Prediction
@@ -72,14 +73,8 @@ class FrameWrapper(GovernedWrapper):
             if self._takes_frames(frame) and not self._buffer.waiting.in_use:
                 self._record_many(frame, groups, labels, weights)
                 return
-            if isinstance(model := self._learner.model, FittedClassifier) and len(frame):
-                model.probabilities(model.inputs.of_frame(self._shown(frame)))  # it may refuse
             rows = frames.read_rows(frame)
-            for (row, value, numeric), label in zip(
-                list(map(self._read, rows)), labels.tolist(), strict=True
-            ):
-                if not numeric and self.hide_sensitive:
-                    self._try_on_a_copy(row, value, label, kwargs)
+            self._try_rows(frame, rows, labels, kwargs)
             self._buffer.declare(frames.declared_categories(frame))
             self._drift_detected, errors = False, []
             for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
@@ -90,6 +85,17 @@ class FrameWrapper(GovernedWrapper):
                     errors.append(error)
             if errors:
                 raise errors[0]
+
+    def _try_rows(self, frame: Any, rows: list[Row], labels: Coded, kwargs: dict[str, Any]) -> None:
+        """Raise now if the user's transformer or model would refuse a row part of the way in."""
+        read = list(map(self._read, rows))
+        for row, value, _ in read:
+            self._buffer.see(row, value)
+        if isinstance(model := self._learner.model, FittedClassifier) and rows:
+            model.probabilities(model.inputs.of_frame(self._shown(frame)))
+        for (row, value, numeric), label in zip(read, labels.tolist(), strict=True):
+            if not numeric and self.hide_sensitive:
+                self._try_on_a_copy(row, value, label, kwargs)
 
     def _takes_frames(self, frame: Any) -> bool:
         fitted = isinstance(self._learner.model, FittedClassifier)

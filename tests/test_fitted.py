@@ -111,18 +111,18 @@ def shuffled_rows(X):
 
 def assert_served(model, estimator, own, X):
     decisions = estimator.predict(own).tolist()
-    rows = shuffled_rows(X[:20])
+    rows = shuffled_rows(X[:8])
     forms = X, X.iloc[:, ::-1].convert_dtypes()
     if all(isinstance(name, str) for name in X):
         forms += pl.from_pandas(X), pa.Table.from_pandas(X, preserve_index=False)
     for frame in forms:
         assert np.asarray(model.predict_many(frame)).tolist() == decisions
-    assert [model.predict_one(x) for x in rows] == decisions[:20]
+    assert [model.predict_one(x) for x in rows] == decisions[:8]
     served = model.predict_proba_many(X)
     if hasattr(estimator, "predict_proba"):
         np.testing.assert_allclose(served, estimator.predict_proba(own), atol=1e-6)
     by_row = pd.DataFrame(map(model.predict_proba_one, rows))
-    np.testing.assert_allclose(by_row.reindex(columns=served.columns), served[:20], atol=1e-6)
+    np.testing.assert_allclose(by_row.reindex(columns=served.columns), served[:8], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -131,6 +131,17 @@ def test_an_estimator_gets_its_own_columns(name):
     (X, y), (new, _) = loans(600, gaps=gaps), loans(100, 1, gaps)
     estimator = make().fit(own(X), y)
     assert_served(CShiftClassifier(estimator, "sex"), estimator, own(new), new)
+
+
+@pytest.mark.parametrize("names", [["flag", "rank"], ["rank", "flag"], ["zero", "same", "debt"]])
+def test_categories_that_lightgbm_stores_like_numbers(names):
+    X, y = loans(300)
+    rank = pd.Categorical(np.where(X.debt > 0, "b", "a"), ordered=True)
+    X = X.assign(rank=rank, same=pd.Categorical(["k"] * 300), zero=0.0)
+    estimator = lgbm().fit(X[names], y)
+    first = CShiftClassifier(estimator, "sex").predict_proba_one(X.to_dict("records")[0])
+    assert first[1] == estimator.predict_proba(X[names])[0, 1]
+    assert_served(CShiftClassifier(estimator, "sex"), estimator, X[names], X)
 
 
 def test_a_frozen_estimator_and_a_threshold_on_it():

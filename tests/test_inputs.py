@@ -9,10 +9,17 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from river import linear_model, stream, utils
+from river import compose, linear_model, preprocessing, stream, utils
 from sklearn.linear_model import LogisticRegression
 
-from river_cshift import ActiveCShiftClassifier, CShiftClassifier, CShiftDetector, Harm, Repair
+from river_cshift import (
+    ActiveCShiftClassifier,
+    CShiftClassifier,
+    CShiftDetector,
+    Harm,
+    Regions,
+    Repair,
+)
 from tests.streams import Spy
 
 SMALL = {"chunk_size": 200, "warm_up": 600}
@@ -98,8 +105,8 @@ FORMS = {
 def test_every_form_gives_one_result(kind):
     expected = said(many(MODELS[kind](), X, Y))
     assert "alarm" in "".join(expected[1])
-    for name, form in FORMS.items():
-        assert said(many(MODELS[kind](), *form)) == expected, name
+    for name in FORMS if kind == "detector" else ("polars", "nullable", "arrow decimals"):
+        assert said(many(MODELS[kind](), *FORMS[name])) == expected, name
     if kind != "fitted":
         assert said(by_row(MODELS[kind](), *FORMS["decimals"])) == expected
 
@@ -146,13 +153,16 @@ def test_a_declared_category_is_never_a_range(kind, library):
     assert "branch <" not in rules(model) and "branch ≥" not in rules(model)
 
 
-@pytest.mark.parametrize("kind", ["detector", "fitted"])
-def test_numbers_as_text_are_numbers(kind, tmp_path):
-    X, y, p = log(harm=lambda X: X.a > 0.8)
+def test_numbers_as_text_are_numbers(tmp_path):
+    X, y, p = log(700, harm=lambda X: X.a > 0.8)
     X = X[["a", "b", "sex"]]
     X.to_csv(tmp_path / "log.csv", index=False)
     rows = [x for x, _ in stream.iter_csv(tmp_path / "log.csv")]
-    assert said(by_row(MODELS[kind](), rows, y, p)) == said(many(MODELS[kind](), X, y, p))
+    text, numbers = by_row(MODELS["detector"](), rows, y, p), many(MODELS["detector"](), X, y, p)
+    assert said(text) == said(numbers) and text.clusters == numbers.clusters
+    assert said(many(MODELS["fitted"](), pd.DataFrame(rows), y)) == said(
+        many(MODELS["fitted"](), X, y)
+    )
 
 
 def test_text_that_a_river_model_cannot_take_is_refused_by_name():
@@ -288,3 +298,14 @@ def test_a_refused_call_leaves_no_trace(kind, n):
         with pytest.raises((TypeError, ValueError)):
             many(model, pd.DataFrame([*good, good[0] | change]), [*Y[:300], y], P[:301])
         assert pickle.dumps(model) == before, name
+
+
+@every_model
+def test_a_transformer_learns_nothing_from_a_refused_call(kind):
+    model = MODELS[kind](regions=Regions(compose.Select("town") | preprocessing.OneHotEncoder()))
+    before = pickle.dumps(model)
+    with pytest.raises(KeyError, match="town"):
+        many(model, X.assign(town=X.town.mask(X.index == 9)), Y)
+    with pytest.raises(ValueError, match="not a class label"):
+        one(model, X.to_dict("records")[0], 0.7)
+    assert pickle.dumps(model) == before

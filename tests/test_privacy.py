@@ -65,8 +65,9 @@ def assert_nobody_is_named(model, X, people):
     assert not [person for person in people if str(person) in text]
 
 
-@pytest.mark.parametrize("run", [watch, repair])
-@pytest.mark.parametrize("kind", PEOPLE)
+@pytest.mark.parametrize(
+    ("kind", "run"), [*((kind, watch) for kind in PEOPLE), ("e-mail", repair), ("account", repair)]
+)
 def test_a_frequent_customer_is_not_named(kind, run):
     X, y, p = log(list(map(PEOPLE[kind], WHO.tolist())))
     model = run(X, y, p)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -92,7 +92,7 @@ class Batch(Generic[F]):
     def of(cls, features: F, **given: Any) -> Batch[F]:
         """A batch of these columns, with the others at their defaults."""
         given.setdefault("model_decision", given.get("decision", NO_LABEL))
-        columns = (
+        columns: Iterable[Array] = (
             np.full(len(features), given.get(name, default), dtype)
             for name, (dtype, default) in COLUMNS.items()
         )
@@ -125,7 +125,7 @@ class Batch(Generic[F]):
     def labelled(self) -> Array:
         return np.asarray(self.label != NO_LABEL)
 
-    def replace(self, **columns: Array) -> Batch[F]:
+    def replace(self, **columns: Any) -> Batch[F]:
         return dataclasses.replace(self, **columns)
 
     def with_features(self, features: G) -> Batch[G]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..data.values import is_missing
+from ..data.values import is_missing, plain
+
+_TIE_BREAK = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,11 @@ class Kind:
 def column_names(estimator: Any) -> list[Any] | None:
     """The names of the columns that it was fitted on, if it knows them."""
     for step in _entries(estimator):
+        voters = getattr(step, "named_estimators_", {}).values()
+        if known := list(filter(None, map(column_names, voters))):
+            return min(known, key=lambda names: names == list(map(spelt, names)))  # as the user's
         if (names := getattr(step, "feature_names_in_", None)) is not None:
-            return list(names)
+            return list(map(plain, names))
     return None
 
 
@@ -44,8 +49,11 @@ def column_count(estimator: Any) -> int | None:
     return next((int(n) for n in counts if n), None)
 
 
-def column_kinds(estimator: Any, names: list[Any]) -> dict[Any, Kind]:
-    """The kind of each column that is read. Those that the estimator drops are left out."""
+def column_kinds(estimator: Any, names: list[Any], hints: Collection[Any] = ()) -> dict[Any, Kind]:
+    """The kind of each column that is read. Those that the estimator drops are left out.
+
+    Where a booster leaves it open which columns are its categories, it is those among `hints`.
+    """
     *_, step = _entries(estimator)
     kinds = dict.fromkeys(names, Kind())
     voters = getattr(step, "named_estimators_", {}).items()
@@ -53,8 +61,8 @@ def column_kinds(estimator: Any, names: list[Any]) -> dict[Any, Kind]:
         kinds = kinds if getattr(step, "passthrough", False) else {}
         for _, part, chosen in parts:
             if part != "drop" and (chosen := _selected(chosen, names)):
-                read = column_kinds(part, chosen)
-                kinds |= {n: k for n, k in read.items() if kinds.get(n, Kind()) == Kind()}
+                for name, kind in column_kinds(part, chosen, hints).items():
+                    kinds[name] = max(kinds.get(name, kind), kind, key=_strictness)
     elif hasattr(step, "categories_") and len(step.categories_) == len(names):
         kinds = dict(zip(names, map(_encoded, step.categories_), strict=True))
     elif getattr(step, "is_categorical_", None) is not None:
@@ -63,12 +71,13 @@ def column_kinds(estimator: Any, names: list[Any]) -> dict[Any, Kind]:
 
     # A booster wants category columns, which the steps before it may only pass on.
     *_, last = _entries(estimator, -1)
-    if (levels := _booster_levels(last)) is None:
+    own = names if last is step else [str(n).rpartition("__")[2] for n in column_names(last) or ()]
+    hinted = {j for j, name in enumerate(own) if spelt(name) in map(spelt, hints)}
+    if (levels := _booster_levels(last, hinted)) is None:
         return kinds
     if last is step:
         return {name: _categorical(levels.get(j)) for j, name in enumerate(names)}
-    own = column_names(last) or []
-    passed = {own[j].rpartition("__")[2]: found for j, found in levels.items() if own}
+    passed = {own[j]: found for j, found in levels.items() if own}
     for name, kind in kinds.items():
         if kind == Kind() and (found := passed.get(name) or passed.get(spelt(name))):
             kinds[name] = _categorical(found)
@@ -114,6 +123,10 @@ def _selected(chosen: Any, names: list[Any]) -> list[Any]:
     return list((columns.loc if by_name else columns.iloc)[chosen])
 
 
+def _strictness(kind: Kind) -> tuple[bool, bool]:
+    return kind.levels is not None, kind.numeric is not None
+
+
 def _are_numbers(levels: Any) -> bool:
     return all(isinstance(level, numbers.Real | np.bool_) or level is None for level in levels)
 
@@ -128,10 +141,10 @@ def _categorical(levels: list[Any] | None) -> Kind:
     return Kind(numeric=True) if levels is None else Kind(_are_numbers(levels), tuple(levels))
 
 
-def _booster_levels(step: Any) -> dict[int, list[Any]] | None:
+def _booster_levels(step: Any, hinted: set[int]) -> dict[int, list[Any]] | None:
     """A LightGBM or XGBoost model's categories, by their column's position; else None."""
     if hasattr(step, "booster_"):
-        return _lightgbm_levels(step.booster_)
+        return _lightgbm_levels(step.booster_, hinted)
     if not hasattr(step, "get_booster"):
         return None
     booster = step.get_booster()
@@ -143,7 +156,7 @@ def _booster_levels(step: Any) -> dict[int, list[Any]] | None:
     return {j: levels.to_pylist() for j, (_, levels) in enumerate(stored) if levels is not None}
 
 
-def _lightgbm_levels(booster: Any) -> dict[int, list[Any]]:
+def _lightgbm_levels(booster: Any, hinted: set[int]) -> dict[int, list[Any]]:
     """LightGBM keeps the categories in order, but not their columns, so these are matched up."""
     stored = booster.pandas_categorical or []
     if not stored:
@@ -154,7 +167,8 @@ def _lightgbm_levels(booster: Any) -> dict[int, list[Any]]:
     for j, name in enumerate(booster.feature_name()):
         for k, (fit, columns) in sorted(best.items(), reverse=True):
             if k < len(stored):
-                placed = fit + _fit(infos.get(name), len(stored[k])), (*columns, j)
+                gain = _fit(infos.get(name), len(stored[k])) + _TIE_BREAK * (j in hinted)
+                placed = fit + gain, (*columns, j)
                 best[k + 1] = max(best.get(k + 1, placed), placed, key=lambda way: way[0])
     return dict(zip(best[len(stored)][1], stored, strict=True))
 

@@ -12,6 +12,8 @@ from ..data.frames import declared_categories
 from ..data.values import Row, is_missing, plain
 from .expected import Kind, column_count, column_kinds, column_names, spelt
 
+_NUMBER = Kind(numeric=True)
+
 
 class Inputs:
     """Makes an estimator's input: a pandas frame if it knows its columns' names, else an array.
@@ -27,7 +29,7 @@ class Inputs:
     def __init__(self, estimator: Any) -> None:
         self.estimator, self.names = estimator, column_names(estimator)
         self.kinds = column_kinds(estimator, self.names) if self.names else {}
-        self._named = self.names is not None
+        self._named, self._hints = self.names is not None, list[Any]()
 
     def adopt(self, keys: Collection[Any], ordered: bool = False) -> list[Any]:
         """The columns' names, which are `keys` if there are none yet.
@@ -56,7 +58,7 @@ class Inputs:
         self.adopt(rows[0])
         keys = self.find(rows[0] if len(rows) == 1 else {key for row in rows for key in row})
         columns = {name: [row.get(key) for row in rows] for name, key in keys.items()}
-        return self._assemble(columns, len(rows))
+        return self._assemble(columns, len(rows), [])
 
     def of_frame(self, frame: Any) -> Any:
         """From a narwhals frame, which must have every column that is read."""
@@ -64,9 +66,12 @@ class Inputs:
         keys = self.find(frame.columns)
         if lacking := [name for name in self.kinds if name not in keys]:
             raise ValueError(f"the fitted estimator needs the columns {lacking!r}")
-        own = {n for n in declared_categories(frame) if self.kinds.get(n) == Kind()}
-        columns = {name: _values(frame.get_column(key), key in own) for name, key in keys.items()}
-        return self._assemble(columns, len(frame))
+        declared = list(self.find(declared_categories(frame)))
+        columns = {
+            name: _values(frame.get_column(key), name in declared and self.kinds[name] == Kind())
+            for name, key in keys.items()
+        }
+        return self._assemble(columns, len(frame), declared)
 
     def suspects(self, X: Any) -> str:
         """Which columns of an input have gaps or unexpected text, as part of a sentence."""
@@ -88,9 +93,22 @@ class Inputs:
             found = {name: stored[name] for name in self.kinds if name in stored} | found
         return found
 
-    def _assemble(self, given: dict[Any, Any], n_rows: int) -> Any:
+    def _take_hints(self, given: dict[Any, Any], declared: list[Any]) -> None:
+        """Let categories that were taken for numbers settle what the estimator leaves open."""
+        hints = [
+            name
+            for name, values in given.items()
+            if self.kinds[name] == _NUMBER and (name in declared or _has_word(values))
+        ]
+        if hints:
+            kinds = column_kinds(self.estimator, self.names or [], self._hints + hints)
+            if kinds != self.kinds:
+                self.kinds, self._hints = kinds, self._hints + hints
+
+    def _assemble(self, given: dict[Any, Any], n_rows: int, declared: list[Any]) -> Any:
         import pandas as pd
 
+        self._take_hints(given, declared)
         columns = {
             name: _typed(name, given.get(name, [None] * n_rows), self.kinds.get(name, Kind()))
             for name in self.names or ()
@@ -127,8 +145,10 @@ def _typed(name: Any, values: Any, kind: Kind) -> Any:
         return values
     if not isinstance(values, np.ndarray) or kind.numeric is False:
         values = [None if is_missing(value) else plain(value) for value in values]
-        if kind.numeric:
-            values = [_number(name, value) if type(value) is str else value for value in values]
+        if kind.numeric and str in map(type, values):
+            if _has_word(values):
+                raise ValueError(f"the fitted estimator needs numbers in {name!r}, but got a word")
+            values = [as_number(value) if type(value) is str else value for value in values]
     if kind.levels is not None:
         code = {level: k for k, level in enumerate(kind.levels)}
         codes = [code.get(value, -1) for value in values]  # a new category counts as missing
@@ -144,9 +164,8 @@ def _typed(name: Any, values: Any, kind: Kind) -> Any:
     return pd.Series([np.nan if value is None else value for value in values])
 
 
-def _number(name: Any, text: str) -> float | None:
-    if is_blank(text):
-        return None
-    if np.isnan(number := as_number(text)):
-        raise ValueError(f"the fitted estimator needs numbers in {name!r}, but it holds a word")
-    return number
+def _has_word(values: Any) -> bool:
+    """Whether a column has text that is neither a number nor blank."""
+    return type(values) is list and any(
+        isinstance(v, str) and not is_blank(v) and np.isnan(as_number(v)) for v in values
+    )

@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
         old, new = live.decisions(rows), proposed.decisions(rows)
         counts = [rows.replace(decision=d).count(n_groups)[0] for d in (old, new)]
         differ = rows.replace(decision=new).count(n_groups, (old != new) - 1)[0]
-        return cls(*counts, differ[:, SELECTED], differ[:, REFUSED])
+        return cls(counts[0], counts[1], differ[:, SELECTED], differ[:, REFUSED])
 
     @property
     def n_labels(self) -> int:
