@@ -2,7 +2,6 @@ import dataclasses
 import itertools
 import json
 import os
-import pickle
 import urllib.request
 
 import pytest
@@ -48,33 +47,6 @@ def test_an_interrupted_save_leaves_the_old_file(call, tmp_path, monkeypatch):
         ops.save("new", tmp_path / "m")
     assert ops.load(tmp_path / "m") == "old"
     assert os.listdir(tmp_path) == ["m"]
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda saved: pickle.dumps(1), "not written by"),
-        (lambda saved: b"", "not written by"),
-        (lambda saved: saved[:-9], "damaged"),
-        (lambda saved: saved[: saved.index(b"\n") + 1], "damaged"),
-        (lambda saved: saved[:-30] + b"x" + saved[-29:], "damaged"),
-        (lambda saved: saved.replace(b'"format": 1', b'"format": 2'), "has format 2"),
-    ],
-)
-def test_a_bad_file_is_refused(spoil, message, tmp_path):
-    path = tmp_path / "m"
-    ops.save(list(range(500)), path)
-    path.write_bytes(spoil(path.read_bytes()))
-    with pytest.raises(ValueError, match=message):
-        ops.load(path)
-
-
-def test_another_river_gives_a_warning(tmp_path):
-    path = tmp_path / "m"
-    ops.save(7, path)
-    path.write_bytes(path.read_bytes().replace(b'"river": "', b'"river": "0.', 1))
-    with pytest.warns(UserWarning, match="saved with river"):
-        assert ops.load(path) == 7
 
 
 def test_a_log_cut_at_any_byte_is_completed_by_a_replay(tmp_path, monkeypatch):

@@ -12,10 +12,12 @@ from typing import Any, Self, TypeVar
 from .._checks import check_count
 from ..events import Event
 from . import store
+from .attributes import get_state
 from .encoding import encode
 from .key import describe, same_as_in_0_1, same_settings
 from .lock import lock_folder
 from .log import EventLog
+from .names import is_named
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ class Run:
     the restored model has not seen. The folder is locked against other processes until the run is
     closed or dropped, or its process ends. In a `with` block, it is closed at the end.
 
-    Resuming loads a pickle: **only use a folder that you trust.**
+    Resuming may load a pickle: **only use a folder that you trust.**
 
     Parameters
     ----------
@@ -131,6 +133,7 @@ class Run:
                     f"{folder} holds a run with other settings or data; use a new folder, or "
                     "delete it"
                 )
+            _add_new_attributes(state["model"], model)
         self.model: Any = state["model"]
         self.position: int = state["position"]
         self._begun = state.get("begun") or [0, hashlib.sha256().hexdigest()]  # 0.1.0 kept none
@@ -177,3 +180,10 @@ class Run:
         for event in self._unlogged:
             self.log(event)
         self._unlogged.clear()
+
+
+def _add_new_attributes(saved: Any, fresh: Any) -> None:
+    """A command's task cannot be constructed on loading, so the fresh one gives what is new."""
+    if type(saved) is type(fresh) and is_named(fresh):
+        for name, value in get_state(fresh).items():
+            vars(saved).setdefault(name, value)
