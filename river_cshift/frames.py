@@ -13,6 +13,7 @@ from .data.alignment import check_aligned
 from .data.batch import Batch
 from .data.counts import Array
 from .data.table import Coded, Table
+from .data.values import Row
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
 from .repair.predictor import Prediction
@@ -73,11 +74,8 @@ class FrameWrapper(GovernedWrapper):
                 self._record_many(frame, groups, labels, weights)
                 return
             rows = frames.read_rows(frame)
-            for (row, value, numeric), label in zip(
-                list(map(self._read, rows)), labels.tolist(), strict=True
-            ):
-                if not numeric and self.hide_sensitive:
-                    self._try_on_a_copy(row, value, label, kwargs)
+            self._try_rows(frame, rows, labels, kwargs)
+            self._buffer.declare(frames.declared_categories(frame))
             self._drift_detected, errors = False, []
             for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
                 self._label(x, label, weight, None, kwargs)
@@ -87,6 +85,17 @@ class FrameWrapper(GovernedWrapper):
                     errors.append(error)
             if errors:
                 raise errors[0]
+
+    def _try_rows(self, frame: Any, rows: list[Row], labels: Coded, kwargs: dict[str, Any]) -> None:
+        """Raise now if the user's transformer or model would refuse a row part of the way in."""
+        read = list(map(self._read, rows))
+        for row, value, _ in read:
+            self._buffer.see(row, value)
+        if isinstance(model := self._learner.model, FittedClassifier) and rows:
+            model.probabilities(model.inputs.of_frame(self._shown(frame)))
+        for (row, value, numeric), label in zip(read, labels.tolist(), strict=True):
+            if not numeric and self.hide_sensitive:
+                self._try_on_a_copy(row, value, label, kwargs)
 
     def _takes_frames(self, frame: Any) -> bool:
         fitted = isinstance(self._learner.model, FittedClassifier)
@@ -102,7 +111,7 @@ class FrameWrapper(GovernedWrapper):
         names = chosen or [name for name in frame.columns if name not in self._schema.names]
         table = frames.read_table(frame, [name for name in names if name in frame.columns])
         raw, score, decision, rival = self._predictor.predict_many(
-            model, model.of_frame(self._shown(frame))
+            model, model.inputs.of_frame(self._shown(frame))
         )
         return raw, Batch.of(table, score=score, decision=decision), rival
 
@@ -127,7 +136,7 @@ class FrameWrapper(GovernedWrapper):
             version = np.full(len(part), self.version, np.int32)
             buffer.add_many(part.replace(decision=self._decide(part, rival[rows]), version=version))
             if self._probe_at < math.inf:
-                shown = frames.read_rows(self._shown(frame[rows])[-PROBED_ROWS:])
+                shown = frames.read_rows(self._shown(frame[rows]).tail(PROBED_ROWS))
                 self._probes += (Prediction(x, x, False, {}, {}, 0, 0, 0, 0, 0) for x in shown)
             if buffer.due:
                 self._close()
