@@ -114,8 +114,10 @@ def test_the_report_names_features_that_the_model_does_not_read(tmp_path):
 
 def test_a_limit_is_held_over_a_converted_patch(tmp_path, monkeypatch):
     monkeypatch.setattr(repairer, "_LABELS", math.inf)  # or the candidate soon takes over
+    monkeypatch.setattr(repairer.ConvertedRepairer, "_has_changed", lambda *_: False)
     model = opened("classifier-limited", tmp_path)
-    feed(model, harmed(model, 1_200))
+    rows = harmed(model, 1_500)
+    feed(model, [(x | {"sex": "FM"[x["b"] > 0]}, y) for x, y in rows])
     converted, adjustment = model.report.corrections
     assert "a patch" in converted and "gap" not in converted and "limit" in adjustment
 

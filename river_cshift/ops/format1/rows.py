@@ -102,7 +102,6 @@ def refill(buffer: Buffer, observer: Any, past: Batch[Table] | None, scores: Sco
         buffer.add(row, record)
     for _, marks in late:
         buffer.add_label(int(marks[POSITION]), int(marks[LABEL]))
-        buffer.retained.append(int(marks[POSITION]))
 
     for key, row, (position, group, _, weight) in waiting:
         buffer.track(position, key, row, group, weight)
