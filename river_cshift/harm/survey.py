@@ -71,7 +71,9 @@ class Scene:
         """
         recent = self.history[self.history.position >= since]
         decisions = self.history[self.history.is_new]
-        sample = decisions[-_DESCRIBED:].features
+        # A run of late labels can push every decision out of the history.
+        enough = len(decisions) >= min(_DESCRIBED, len(self.history) / 4)
+        sample = (decisions if enough else self.history)[-_DESCRIBED:].features
         carved = tuple(finding.region for finding in findings if finding.region is not None)
         rest, cells = Area(None, carved), Cells.of(self.clusters)
         slots = [
