@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from river import base
 from ._checks import check_choice
 from .data import frames
 from .data.alignment import check_aligned
+from .data.bands import banded, read_bands
 from .data.batch import NO_LABEL, Batch
 from .data.schema import Schema
 from .data.table import Coded, Table
@@ -54,6 +55,8 @@ class CShiftDetector(Monitored, base.Estimator):
         How many decisions may wait for a late label. Beyond it the oldest expire, and are counted.
     seed
         Seeds the search for regions. Runs repeat with or without it.
+    bands
+        Cut points for each sensitive attribute that is a number, such as `{"age": [25, 60]}`.
     period
         `"day"`, `"week"`, `"month"` or `"quarter"`: `report.periods` then has figures and a verdict
         for each. Decisions need their `time`, and fall in a period by their own clock.
@@ -82,7 +85,9 @@ class CShiftDetector(Monitored, base.Estimator):
     """
 
     # For a detector that was saved without them.
+    bands: Mapping[Hashable, Sequence[float]] | None = None
     period: str | None = None
+    _bands: dict[Any, Any] | None = None
     _periods: PeriodCounter | None = None
 
     def __init__(
@@ -96,6 +101,7 @@ class CShiftDetector(Monitored, base.Estimator):
         published: bool = False,
         max_waiting: int = 50_000,
         seed: int | None = None,
+        bands: Mapping[Hashable, Sequence[float]] | None = None,
         period: str | None = None,
     ) -> None:
         self.sensitive = sensitive
@@ -107,9 +113,12 @@ class CShiftDetector(Monitored, base.Estimator):
         self.published = published
         self.max_waiting = max_waiting
         self.seed = seed
+        self.bands = bands
         self.period = period
         schema, warm_up = Schema(sensitive, pos_val), self._check_settings()
         self._assemble(schema, warm_up, harm or Harm(), published)
+        if bands is not None:
+            self._bands = read_bands(bands, schema.names)
         if period is not None:
             check_choice("period", period, PERIODS)
             self._periods = PeriodCounter(period, warm_up)
@@ -242,6 +251,12 @@ class CShiftDetector(Monitored, base.Estimator):
                     self._close()
             self._events.deliver()
 
+    def _read(self, x: Any) -> tuple[dict[Any, Any], Any, bool]:
+        row, group, numeric = read = super()._read(x)
+        return (
+            (row, banded(group, self._schema.names, self._bands), numeric) if self._bands else read
+        )
+
     def _read_many(
         self, X: Any, y: Any, y_pred: Any, id: Any, score: Any, time: Any
     ) -> tuple[Batch[Table], list[int | None] | None, list[Row] | None]:
@@ -249,6 +264,9 @@ class CShiftDetector(Monitored, base.Estimator):
         schema, view, frame = self._schema, self._buffer.view, frames.as_frame(X)
         check_aligned(X=X, y=y, y_pred=y_pred, id=id, score=score, time=time)
         n, groups = len(frame), schema.read_groups(frame)
+        if self._bands:
+            named = Coded.of([banded(g, schema.names, self._bands) for g in groups.levels])
+            groups = Coded(np.append(named.codes, -1)[groups.codes], named.levels)
         names = view.names or [name for name in frame.columns if name not in schema.names]
         table = frames.read_table(frame, [name for name in names if name in frame.columns])
         decisions, scores = schema.read_predictions(y_pred, score, n)
@@ -270,7 +288,7 @@ class CShiftDetector(Monitored, base.Estimator):
         if self._periods is None:
             return batch
         # A detector has no versions, so that column brings each time's offset from UTC this far.
-        self._periods.mark(self._reporter.alarms, self.n_rows)
+        self._periods.mark(self._reporter.alarms, self._events.latest)
         self._periods.add(batch, batch.version, len(self._schema.groups), self.n_rows)
         return batch.replace(version=np.zeros_like(batch.version))
 

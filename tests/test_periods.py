@@ -119,6 +119,32 @@ def test_a_period_keeps_an_alarm_that_the_report_has_dropped(monkeypatch):
     assert report.periods[6].verdict == "harm"
 
 
+def test_late_labels_that_clear_an_alarm_free_the_months_after_the_recovery():
+    rows = loans(10, harmed=[3])
+    detector = watch(rows, None)
+    detector.add_labels(rows.loan, rows.repaid)
+    detector.flush()
+    (alarm,), verdicts = detector.report.alarms, [p.verdict for p in detector.report.periods]
+    assert alarm.cleared_at == len(rows)
+    assert (verdicts[2], *set(verdicts[6:])) == ("harm", "no harm found")
+
+
+def test_bands_are_the_same_for_rows_and_frames(rows):
+    rows = rows[:600].assign(age=rows.age.mask(rows.index % 50 == 0))
+    settings = {"sensitive": ("sex", "age"), "bands": {"age": [60, 25]}, "warm_up": 100}
+    detector = CShiftDetector(**settings).clone()
+    for x in rows.to_dict("records"):
+        detector.update({name: x[name] for name in INPUTS}, x["repaid"], x["approved"])
+    with pytest.raises(ValueError, match="must be a number"):
+        detector.update({"sex": "F", "age": "old"}, True, True)
+    detector.flush()
+    assert detector.report.groups == watch(rows, **settings).report.groups
+    sizes = {group.group: group.rows for group in detector.report.attributes["age"]}
+    assert sizes["25 to under 60"] == rows.age[100:].between(25, 59).sum()
+    with pytest.raises(ValueError, match="not a sensitive attribute"):
+        CShiftDetector("sex", bands={"age": [25]})
+
+
 def test_a_month_without_labels_stays_in_an_open_alarm():
     rows = loans(5, harmed=[4, 5])
     period = watch(rows, rows.repaid.where(rows.date.dt.month < 5)).report.periods[-1]

@@ -50,7 +50,8 @@ class Audit(Task):
         return found
 
     def table(self) -> list[str]:
-        return [*self._periods(), *self._impact()]
+        periods, impact = self._periods(), self._impact()
+        return [*periods, "", *impact] if periods and impact else periods or impact
 
     def _periods(self) -> list[str]:
         periods = self.model.report.periods[-_PERIODS_SHOWN:]
@@ -62,7 +63,7 @@ class Audit(Task):
                 "-" if e.value is None else f"{e.value:.1%}" for e in (p.selection, p.accuracy)
             )
             lines.append(_LINE.format(p.name, f"{p.rows:,}", f"{p.labels:,}", *rates, p.verdict))
-        return [*lines, ""]
+        return lines
 
     def _impact(self) -> list[str]:
         # A gap that was there from the start raises no alarm, and must not pass for fairness.

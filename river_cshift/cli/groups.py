@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import statistics
 from typing import Any
 
+from ..data.bands import band_names
 from ..data.groups import MAX_VALUES
 from ..data.identifiers import MAX_CODES, is_identifier, is_personal
 from . import features
@@ -38,9 +38,7 @@ def parse_bands(source: Source, sensitive: list[str]) -> dict[str, list[float]]:
 def read_bands(name: str, cuts: list[float], source: Source) -> Column:
     number = f"nullif({number_sql(source, name)}, 'nan'::double)"
     passed = " + ".join(f"({number} >= {value_sql(cut)})::int" for cut in cuts)
-    between = [f"{low:g} to under {high:g}" for low, high in itertools.pairwise(cuts)]
-    names = [f"under {cuts[0]:g}", *between, f"{cuts[-1]:g} and over"]
-    return Column(f"coalesce(1 + {passed}, 0)", names)
+    return Column(f"coalesce(1 + {passed}, 0)", band_names(cuts))
 
 
 def read_group(name: str, census: Census, source: Source) -> Column:

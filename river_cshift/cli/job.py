@@ -53,7 +53,8 @@ def execute(kind: type[Task], options: Options) -> int:
     _say(f"Report: {options.out / PAGE}")
     code = exit_code(outcome.report for outcome in outcomes.values())
     if code == BAD_INPUT:
-        print("Not enough data to judge. Try more rows, or a shorter --warm-up.", file=sys.stderr)
+        fix = "more labels" if getattr(options, "reference", None) else "a shorter --warm-up"
+        print(f"Not enough data to judge. Try more rows, or {fix}.", file=sys.stderr)
     return code
 
 

@@ -249,7 +249,7 @@ class AuditOptions(Options):
     ] = None
     more: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="More files of decisions.", show_default=False),
+        typer.Argument(metavar="FILE", help="More files of decisions.", show_default=False),
     ] = None
     score: Annotated[
         str | None, _flag(_COLUMNS, "COLUMN", "The model's score, for AUC and earlier alarms.")

@@ -45,6 +45,8 @@ class Table:
     def __init__(self, options: Options) -> None:
         path = options.file
         _check_file(path)
+        if not path.stat().st_size:
+            raise NoRows(f"{path} is empty")
         # Another machine must find the file, whatever its working directory.
         self._path = path.absolute()
         self.options = dataclasses.replace(options, file=self._path)
@@ -132,8 +134,6 @@ def digest(path: Path) -> str:
 def _check_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}")
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty")
 
 
 def _blocks(rows: Iterator[list[str]], width: int) -> Iterator[list[pa.Array]]:

@@ -12,7 +12,7 @@ from ..data.schema import Schema
 from ..settings import Harm
 from . import calendar, histograms
 from .histograms import Calibration, unknown
-from .model import HARM, NO_HARM, NOT_ENOUGH_DATA, WARNING, Change, Report
+from .model import HARM, NO_HARM, NOT_ENOUGH_DATA, WARNING, Alarm, Change, Report
 from .period import Period
 from .rates import by_attribute, estimates, group_rates, overall_accuracy, proportions, shown
 from .tally import MAX_PERIODS, PeriodCounter, Tally
@@ -31,8 +31,10 @@ def with_periods(report: Report, counter: PeriodCounter, schema: Schema, harm: H
     """The report with its periods, oldest first, and the notes that they need."""
     scores = counter.reference.scores
     calibration = None if scores is None else Calibration.fit(scores)
+    spans = counter.spans(report.alarms, report.events)
     periods = tuple(
-        _period(day, report, counter, schema, harm, calibration) for day in sorted(counter.tallies)
+        _period(day, report, counter, schema, harm, calibration, spans)
+        for day in sorted(counter.tallies)
     )
     notes = []
     if any(period.expected_accuracy.value is not None for period in periods):
@@ -51,13 +53,16 @@ def _period(
     schema: Schema,
     harm: Harm,
     calibration: Calibration | None,
+    spans: list[tuple[Alarm, float]],
 ) -> Period:
     tally, reference, groups = counter.tallies[day], counter.reference, schema.groups.values
     counts = widen(tally.groups, len(groups))
     before = like_for_like(widen(reference.groups, len(groups)), counts)
     rows, labels = int(support(counts, "selection").sum()), int(counts[:, LABELS].sum())
     totals = shown(counts).sum(axis=0, keepdims=True)
-    alarms = tally.open_alarms(report.alarms)
+    alarms = sorted(
+        [*tally.alarms, *(alarm.row for alarm, end in spans if tally.meets(alarm, end))]
+    )
     if alarms:
         verdict, summary = HARM, _harm(alarms, report)
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..data.counts import N_CELLS, Array, widen
 from ..data.encoder import FeatureEncoder
 from ..data.table import Table
 from ..data.times import read_time
+from ..events import Event
 from ..harm.reference import MAX_REFERENCE
 from .calendar import first_days
 from .histograms import N_CLASSES, UNFAVOURABLE, input_classes, score_edges
@@ -35,7 +36,7 @@ class Tally:
     first, last, latest
         The least and the greatest position of its decisions, and their latest time.
     alarms
-        The rows of the alarms whose harm was open in it.
+        The rows of the closed alarms whose harm was open in it.
     """
 
     groups: Array = field(default_factory=lambda: np.zeros((1, N_CELLS)))
@@ -47,12 +48,9 @@ class Tally:
     latest: float = -math.inf
     alarms: list[int] = field(default_factory=list)
 
-    def open_alarms(self, alarms: Sequence[Alarm]) -> list[int]:
-        """Its own `alarms`, and those of the given ones whose harm was open in it."""
-        return sorted({*self.alarms, *(alarm.row for alarm in alarms if self._meets(alarm))})
-
-    def _meets(self, alarm: Alarm) -> bool:
-        if self.last < alarm.row - alarm.rows or self.first >= (alarm.cleared_at or math.inf):
+    def meets(self, alarm: Alarm, end: float) -> bool:
+        """Whether it has rows from an alarm's `since` until the position `end`."""
+        if self.last < alarm.row - alarm.rows or self.first >= end:
             return False
         if not isinstance(alarm.since, str):
             return True
@@ -70,6 +68,10 @@ class PeriodCounter:
         The first rows, until there are enough to fix the histograms' bins.
     undated
         How many decisions past the reference had no time.
+    labelled_to
+        The position after the latest decision that has a label.
+    open, marked
+        At the last `mark`: the open alarms, and the rows of the closed ones.
     dropped
         The first day of the last period that was dropped.
     """
@@ -82,7 +84,9 @@ class PeriodCounter:
         self.encoder: FeatureEncoder | None = None
         self.classes = np.zeros((0, 0), int)
         self.edges: Array | None = None
-        self.undated = self.marked_at = 0
+        self.undated = self.labelled_to = 0
+        self.open: list[Alarm] = []
+        self.marked: list[int] = []
         self.dropped = -math.inf
 
     def add(self, batch: Batch[Table], offsets: Array, n_groups: int, row: int) -> None:
@@ -91,6 +95,7 @@ class PeriodCounter:
             return
         clock, tested = batch.time + offsets, batch.position >= self.warm_up
         self.undated += int((np.isnan(clock) & tested & batch.is_new).sum())
+        self.labelled_to = int((batch.position[batch.labelled] + 1).max(initial=self.labelled_to))
         for tally, index in self._split(batch, clock):
             rows = batch[index]
             tally.groups = widen(tally.groups, n_groups) + rows.count(n_groups)[0]
@@ -111,12 +116,34 @@ class PeriodCounter:
             del self.tallies[day]
             self.dropped = day
 
-    def mark(self, alarms: Sequence[Alarm], row: int) -> None:
-        """Note alarms in their periods, since a report keeps only the latest of them."""
-        news = [alarm for alarm in alarms if (alarm.cleared_at or row) >= self.marked_at]
-        for tally in self.tallies.values() if news else ():
-            tally.alarms = tally.open_alarms(news)
-        self.marked_at = row
+    def mark(self, alarms: Sequence[Alarm], events: Iterable[Event]) -> None:
+        """Note the alarms that have closed in their periods, as a report keeps only the latest."""
+        kept = {alarm.row for alarm in alarms}
+        closed = [alarm for alarm in alarms if alarm.cleared_at is not None]
+        gone = [alarm for alarm in self.open if alarm.row not in kept]
+        for alarm, end in self.spans([*closed, *gone], events):
+            for tally in self.tallies.values():
+                tally.alarms += [alarm.row] * tally.meets(alarm, end)
+        self.marked = [alarm.row for alarm in closed]
+        self.open = [alarm for alarm in alarms if alarm.cleared_at is None]
+
+    def spans(self, alarms: Sequence[Alarm], events: Iterable[Event]) -> list[tuple[Alarm, float]]:
+        """The alarms that are not yet marked, each with the position at which its harm ends."""
+        spans = []
+        for alarm in (alarm for alarm in alarms if alarm.row not in self.marked):
+            end = alarm.cleared_at or math.inf
+            accepted = any(
+                e.kind == "accept" and alarm.row in e.evidence["alarm_rows"] for e in events
+            )
+            # Late labels show a recovery long after it came, but no later than their own decisions.
+            if (
+                alarm.cleared_at
+                and not accepted
+                and {r.harm for r in alarm.harmful} == {"accuracy"}
+            ):
+                end = min(end, self.labelled_to)
+            spans.append((alarm, end))
+        return spans
 
     def _split(self, batch: Batch[Table], clock: Array) -> list[tuple[Tally, Array]]:
         """Each tally that a batch adds to, with the indexes of its rows."""
