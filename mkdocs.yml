@@ -46,6 +46,7 @@ nav:
       - how-to/fairness-limit.md
       - how-to/approve-a-repair.md
       - how-to/audit-a-log.md
+      - how-to/monthly-job.md
       - how-to/read-the-report.md
       - how-to/batch.md
       - how-to/benchmark.md
