@@ -248,7 +248,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             seen, key = buffer.see(prediction.row, value), None if id is None else id_key(id)
             group = self._schema.number(value, None, None)[0]
             self._drift_detected, buffer.waiting.in_use, prediction.recorded = False, True, True
-            if key is not None and buffer.earlier(key, seen, group) is not None:
+            earlier = None if key is None else buffer.earlier(key, seen, group)
+            if earlier is not None:  # it counts once, so it gets the decision that was recorded
+                prediction.decision = int(buffer.find(np.array([earlier])).decision[0])
                 return prediction, False
             chance = self._chance(memo)
             weight = 1 / chance if chance else 0.0

@@ -197,8 +197,9 @@ class Buffer:
         )
 
     def close_soon(self) -> None:
-        """Close the next chunk after a part of its rows."""
-        self.closes_at = min(self.closes_at, self.n_rows + max(self.chunk_size // 5, 50))
+        """Close the next chunk after a part of its rows, unless it is short anyway."""
+        if self.chunk_size >= 250:
+            self.closes_at = min(self.closes_at, self.n_rows + self.chunk_size // 5)
 
     def _decisions(self) -> Batch[Table]:
         """Those of the open chunk."""

@@ -140,7 +140,7 @@ class Change:
 
     def is_due(self, now: int) -> bool:
         """Whether enough rows have come to fit the edges again."""
-        return now - self.fitted_at >= min(max((self.fitted_at - self.start) // 5, 5), 2_000)
+        return now - self.fitted_at >= min(max((self.fitted_at - self.start) // 4, 5), 4_000)
 
     def update(self, rows: Encoded, log_ratios: Array, now: int) -> int | None:
         """Take in rows. If they show that it has turned into another change, return since when."""

@@ -29,7 +29,7 @@ MAX_CHANGES = 8
 
 # Log-odds of a watched region from which its edges are searched for: while that takes few rows,
 # and later.
-_PROMISING, _YOUNG = (-6.5, -3.5), 1_500
+_PROMISING, _YOUNG = (-6.0, -3.5), 800
 _RIVAL = 3.0  # nats below the most suspect region, within which another is searched from too
 _OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
 _APPEARED = 12.0  # nats that show a region to have grown
@@ -65,6 +65,8 @@ class Evidence:
         self.window = Window(WINDOW, reference, self.reference_expected, log_ratios, np.zeros(0))
         self.changes: list[Change] = []
         self.suspect: Fit | None = None
+        self._confirmed: tuple[RegionSet | None, float, float] = None, 0.0, 0.0
+        self._waiting: list[tuple[Batch[Encoded], Sequence[Array], float]] = []
         self._settled_at, self._searched, self._prior = 0, (0, -math.inf), signal.log_prior
 
         # The null hypothesis is never right in every region. Where the reference already looked
@@ -99,7 +101,18 @@ class Evidence:
         if not relevant.any():
             return
         hazard = max(batch.is_new.sum(), relevant.sum()) / HORIZON
-        batch, now = batch[relevant], self.window.n_seen + int(relevant.sum())
+        members = members if relevant.all() else [bits[relevant] for bits in members]
+        self._waiting.append((batch[relevant], members, hazard))
+        if sum(len(rows) for rows, _, _ in self._waiting) < self.signal.pause:
+            return
+        batches, parts, hazards = zip(*self._waiting, strict=True)
+        self._waiting = []
+        self._weigh(
+            Batch.concat(batches), list(map(np.vstack, zip(*parts, strict=True))), sum(hazards)
+        )
+
+    def _weigh(self, batch: Batch[Encoded], members: Sequence[Array], hazard: float) -> None:
+        now = self.window.n_seen + len(batch)
         expected = null = self.signal.expect(batch)
         switches = {}
         for change in self.changes:
@@ -107,7 +120,6 @@ class Evidence:
             switches[change] = change.update(batch.features, self._log_ratios(before, batch), now)
         log_ratios = self._log_ratios(expected, batch)
         self.window.append(batch, null, log_ratios, np.full(len(batch), hazard / len(batch)))
-        members = members if relevant.all() else [bits[relevant] for bits in members]
         self._accumulate(members, log_ratios, hazard, now - len(batch))
 
         if any([self._follow(change, since) for change, since in switches.items()]):
@@ -144,12 +156,7 @@ class Evidence:
 
     def posteriors(self) -> list[Posterior]:
         """The odds of a change that is not established, by family and last for the best fit."""
-        watched = [
-            Posterior(family.regions, log_odds + log_prior + family.regions.log_prior[:, None])
-            for family, log_odds, log_prior in zip(
-                self.families, self._log_odds, self._log_priors, strict=True
-            )
-        ]
+        watched = [Posterior(f.regions, self._watched(k)) for k, f in enumerate(self.families)]
         return watched if self.suspect is None else [*watched, self.suspect.posterior]
 
     def confirmed_odds(self, found: Fit, decisions: Batch[Encoded]) -> float:
@@ -159,6 +166,13 @@ class Evidence:
         replaced by that of the two sides differing. One that has only appeared among the recent
         `decisions` has no earlier rows.
         """
+        regions, total, odds = self._confirmed
+        if regions is not found.posterior.regions or abs(found.posterior.total - total) > 1:
+            odds = self._confirm(found, decisions)
+            self._confirmed = found.posterior.regions, found.posterior.total, odds
+        return odds
+
+    def _confirm(self, found: Fit, decisions: Batch[Encoded]) -> float:
         posterior, window = found.posterior, self.window.last()
         region = posterior.typical(window[-found.length :].features)
         recent = decisions[decisions.position >= window.position[-found.length :].min()]
@@ -187,6 +201,11 @@ class Evidence:
         now, was = contains(region, recent), contains(region, self.reference.features)
         nats = fisher(float(now.sum()), float(len(now)), float(was.sum()), float(len(was)))
         return bool(was.sum() < _NEW_GROUND and nats > _APPEARED)
+
+    def _watched(self, k: int) -> Array:
+        """The log-odds of a family's regions."""
+        log_prior = self.families[k].regions.log_prior.astype(np.float32)[:, None]
+        return np.asarray(self._log_odds[k] + self._log_priors[k] + log_prior)
 
     def _prior_of(self, family: Family) -> Array:
         return math.log(family.prior) + self.signal.log_prior
@@ -224,7 +243,7 @@ class Evidence:
             if not (change.confirmed and change.switch(rows.features, log_ratios, now)):
                 self.changes.remove(change)
             return True
-        rows, log_ratios = self._rows_for(change, now - change.start)
+        rows, log_ratios = self._rows_for(change, min(now - change.start, WINDOW // 2))
         change.refit(self._fits(change.posterior, rows.features, log_ratios), now)
         return True
 
@@ -234,6 +253,8 @@ class Evidence:
         fits = []
         for family in self.families:
             own = type(family.regions) is type(posterior.regions)
+            if not own and len(rows) > 2 * _YOUNG:  # by then its shape is settled
+                continue
             start = most_like(posterior.regions if own else family.regions, rows, inside)
             found = fit(start, rows, log_ratios, hazard, self._prior_of(family), self.rng)
             moved = found.posterior.chances(rows).sum(axis=1) > 0.5
@@ -269,12 +290,13 @@ class Evidence:
         """The best fit from the most suspect regions that are due, or else the last one."""
         now, last, leaders = self.window.n_seen, self.suspect, []
         for k, family in enumerate(self.families):
-            odds = self._log_odds[k] + self._log_priors[k]
-            region = (odds.max(axis=1) + family.regions.log_prior).argmax(keepdims=True)
-            alternative = odds[region[0]].argmax()
-            best = float(odds[region[0], alternative] + family.regions.log_prior[region[0]])
-            length = now - int(self._began[k][region[0], alternative])
-            leaders.append((best, family.regions[region], length, self._prior_of(family)))
+            odds = self._watched(k)
+            region, alternative = divmod(int(odds.argmax()), odds.shape[1])
+            start = family.regions[np.array([region])]
+            length = now - int(self._began[k][region, alternative])
+            leaders.append(
+                (float(odds[region, alternative]), start, length, self._prior_of(family))
+            )
         top = max(leader[0] for leader in leaders)
         if last is not None:
             leaders.append(
@@ -290,7 +312,7 @@ class Evidence:
         starts = [
             (start, length, prior)
             for odds, start, length, prior in leaders
-            if odds > max(_PROMISING[length > _YOUNG], top - _RIVAL)
+            if odds > max(_PROMISING[length > _YOUNG or self.signal.pause > 0], top - _RIVAL)
             and (now - searched_at > length / 4 or odds > was + _RIVAL / 2)
         ]
         fits: list[tuple[float, int, Fit, Array]] = []

@@ -67,6 +67,7 @@ PATHS = {
     "repeat_filter": "harm.repeats.RepeatFilter",
     "harm_scores": "harm.score.HarmScores",
     "error_signal": "harm.signals.errors.ErrorSignal",
+    "decision_signal": "harm.signals.decisions.DecisionSignal",
     "gap_signal": "harm.signals.gaps.GapSignal",
     "area": "harm.survey.Area",
     "timeline": "harm.timeline.Timeline",

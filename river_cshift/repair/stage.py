@@ -29,6 +29,7 @@ _RECENT = 4_000  # rows on which policies are compared
 _REVISE = 250  # rows between two revisions of the policy
 # The shares of decisions that a new fit must change to be worth a version.
 _WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.012, 0.002
+_SPENT = 1.0  # times the overall correction's lead, that narrowing the gap may cost in accuracy
 _RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
 _LEAST_ALLOWANCE = 0.004  # of accuracy, that keeping to the named criterion may always cost
 
@@ -274,12 +275,12 @@ class CorrectingRepairer(Repairer):
     def _revise(self, changes: list[Change], errors: Evidence | None, row: int) -> None:
         """Bring the candidate up to date, and serve or propose it if it is not what is served."""
         assert self.recent is not None
-        self._revised_at, policy, rows = row, Policy((), self.boundary), self.recent.last(1_500)
+        self._revised_at, policy, rows = row, Policy((), self.boundary), self.recent.last(1_000)
         if self.repair.corrections and self.shape[0] <= 2:
             if self.calibrator.is_better and (self.shifted or not self.frozen):
                 fit = self.calibrator.correction(rows.features)
                 policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
-        allowance = self.calibrator.lead if policy.corrections else 0
+        allowance = _SPENT * self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():
             policy = self._with_local(policy, change, errors, rows)

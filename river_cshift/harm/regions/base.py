@@ -96,19 +96,30 @@ def draw_choices(
     return chosen, evidence - log_ratios[chosen]
 
 
-@kernel
 def totals(members: Array, values: Array, n_regions: int) -> Array:
     """For each region, the sum of its rows' `values`."""
-    out = np.zeros((n_regions, values.shape[1]), np.float32)
-    for i in range(len(members)):
-        for word in range(members.shape[1]):
+    padded = np.zeros((len(values), -(-values.shape[1] // 4) * 4), np.float32)
+    padded[:, : values.shape[1]] = values
+    # A tuple's length is known when compiling, which makes the inner loop one instruction.
+    return _totals(members, padded, n_regions, (0,) * padded.shape[1])[:, : values.shape[1]]
+
+
+@kernel
+def _totals(members: Array, values: Array, n_regions: int, columns: tuple[int, ...]) -> Array:
+    width = len(columns)
+    out, flat = np.zeros(n_regions * width, np.float32), values.ravel()
+    row = np.empty(width, np.float32)
+    for word in range(members.shape[1]):
+        for i in range(len(members)):
             bits = members[i, word]
+            for k in range(width):
+                row[k] = flat[i * width + k]
             while bits:
-                region = 64 * word + lowest_bit(bits)
+                first = np.uint64((64 * word + lowest_bit(bits)) * width)
                 bits &= bits - np.uint64(1)
-                for k in range(values.shape[1]):
-                    out[region, k] += values[i, k]
-    return out
+                for k in range(width):
+                    out[first + np.uint64(k)] += row[k]
+    return out.reshape(n_regions, width)
 
 
 @kernel

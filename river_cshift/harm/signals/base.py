@@ -16,7 +16,10 @@ from ..logistic import Logistic
 from ..measures import Measure
 
 FLOOR = 0.015  # of any chance, so that no single row can prove a change
-_ADAPTS_FOR = 4_000  # rows of the signal
+# Rows of the stream after a broad change: for which the features' weights follow it, and for which
+# the terms' do. Features that learned for longer would absorb a local harm before it showed.
+_ADAPTS_FOR = 4_000, 20_000
+_FEATURE_SHOCK = 0.15
 
 
 class Signal(abc.ABC):
@@ -30,6 +33,8 @@ class Signal(abc.ABC):
         Each alternative's log chance of being the change.
     strong
         For each alternative, whether it is more than a recalibration could absorb.
+    pause
+        How many of its rows are gathered before each look.
     misfit
         By how much the null's log-odds are typically off within a region.
     shock
@@ -43,6 +48,7 @@ class Signal(abc.ABC):
     strong: Array
     null: Logistic
     misfit = math.inf
+    pause = 0
     shock: tuple[float, ...]
     _adapting = 0
 
@@ -66,7 +72,9 @@ class Signal(abc.ABC):
         """Each row's chance of the outcome. Just after `adapt`, the rows are then learned."""
         if self._adapting <= 0:
             return chance(self.null.log_odds(self.terms(batch), batch.features))
-        self._adapting -= len(batch)
+        self._adapting -= int(batch.weight.sum())
+        if self._adapting < _ADAPTS_FOR[1] - _ADAPTS_FOR[0]:
+            self.null.fix_features()
         return chance(self.null.learn(self.terms(batch), batch.features, self.outcome(batch)))
 
     def adapt(self, batch: Batch[Encoded]) -> Array:
@@ -75,20 +83,21 @@ class Signal(abc.ABC):
         Returns the new chances of the rows since the change.
         """
         self.null = copy.deepcopy(self.null)
-        self.null.loosen(self.shock)
+        self.null.loosen(self.shock, _FEATURE_SHOCK)
         self.null.learn(self.terms(batch), batch.features, self.outcome(batch))
-        self._adapting = _ADAPTS_FOR
+        self._adapting = _ADAPTS_FOR[1]
         return chance(self.null.log_odds(self.terms(batch), batch.features))
 
     def _fit(self, null: Logistic, reference: Batch[Encoded]) -> None:
         null.learn(self.terms(reference), reference.features, self.outcome(reference))
-        # Learned features would absorb a local harm before its evidence could add up.
         null.fix_features()
         self.null = null
 
 
 class GroupSignal(Signal):
     """A signal that sets one known group against the others."""
+
+    pause = 300  # each row says little, and a look costs as much however few there are
 
     def relevant(self, batch: Batch[Encoded]) -> Array:
         return np.asarray(super().relevant(batch) & (batch.group != UNKNOWN))
