@@ -1,6 +1,7 @@
 """The one logistic fit: additive over the features, Bayesian, and learned a row at a time.
 
-It is assumed density filtering with a diagonal covariance, so a row costs one step a feature.
+It is assumed density filtering. The first weights have a full covariance, as in a Kalman filter,
+and the rest a diagonal one, so that very many categories stay cheap.
 """
 
 from __future__ import annotations
@@ -30,6 +31,9 @@ class Logistic:
         That of each number's weight, and of each step.
     n_steps
         Into about how many steps a number's range is cut. Each category is a step.
+    n_joint
+        How many weights, at most, have a full covariance. It learns more from each row, at a cost
+        that grows with their square.
     hidden
         A mask of the features that it must not read.
     """
@@ -41,6 +45,7 @@ class Logistic:
         features: float,
         n_steps: int = 12,
         hidden: Array | None = None,
+        n_joint: int = 0,
     ) -> None:
         self.n_terms, self.n_features = len(terms), len(encoder.names)
         ranges = np.arange(encoder.shares.shape[1]) < encoder.n_ranges[:, None]
@@ -49,9 +54,13 @@ class Logistic:
         step = np.where(ranges, step, n_steps + np.cumsum(~ranges, axis=1))
         step += np.arange(self.n_features)[:, None] * (step.max(initial=0) + 1)
         first = self.n_terms + encoder.n_numbers
-        self.steps = first + np.unique(step, return_inverse=True)[1].reshape(step.shape)
+        step = np.unique(step, return_inverse=True)[1].reshape(step.shape)
+        shares = np.bincount(step.ravel(), encoder.shares.ravel())
+        # Common steps come first, and so have the full covariance.
+        self.steps = first + np.argsort(-shares, kind="stable").argsort()[step]
+        n_joint = min(n_joint, first + np.count_nonzero(shares))
         self.mean = np.zeros(self.steps.max(initial=first - 1) + 1)
-        self.variance = np.zeros(len(self.mean))
+        self.variance, self.covariance = np.zeros(len(self.mean)), np.zeros((n_joint, n_joint))
         self._free = np.ones(len(self.mean))
         if hidden is not None:
             self._free[self.steps[hidden]] = 0
@@ -63,10 +72,14 @@ class Logistic:
         self.variance[: self.n_terms] += np.square(terms)
         self.variance[self.n_terms :] += features**2 * min(1, _CROWD / (self.n_features or 1))
         self.variance *= self._free
+        n = len(self.covariance)
+        self.covariance.flat[:: n + 1] += self.variance[:n]
+        self.variance[:n] = 0
 
     def fix_features(self) -> None:
         """From now on, learn only the weights of the given terms."""
-        self.variance[self.n_terms :] = 0
+        self.variance[self.n_terms :] = self.covariance[self.n_terms :] = 0
+        self.covariance[:, self.n_terms :] = 0
 
     def log_odds(self, terms: Array, rows: Encoded) -> Array:
         return additive(self.mean, self.steps, terms, rows.numbers, rows.bins)
@@ -77,7 +90,7 @@ class Logistic:
         """Learn rows in order, and return the log-odds that each had just before."""
         weight = np.ones(len(rows)) if weight is None else weight
         arrays = terms, rows.numbers, rows.bins, outcome.astype(float), weight
-        return _learn(self.mean, self.variance, self.steps, *arrays)
+        return _learn(self.mean, self.variance, self.covariance, self.steps, *arrays)
 
     def by_feature(self, rows: Encoded) -> Array:
         """What each feature adds to each row's log-odds."""
@@ -113,6 +126,7 @@ def additive(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Arra
 def _learn(
     mean: Array,
     variance: Array,
+    covariance: Array,
     steps: Array,
     terms: Array,
     numbers: Array,
@@ -121,7 +135,7 @@ def _learn(
     weight: Array,
 ) -> Array:
     n_terms, n_dense = terms.shape[1], terms.shape[1] + numbers.shape[1]
-    before = np.empty(len(bins))
+    before, joint = np.empty(len(bins)), np.empty(len(covariance))
     index, value = np.arange(n_dense + len(steps)), np.ones(n_dense + len(steps))
     for i in range(len(bins)):
         for t in range(n_dense):
@@ -129,9 +143,14 @@ def _learn(
         for j in range(len(steps)):
             index[n_dense + j] = steps[j, bins[i, j]]
         score = doubt = 0.0
+        joint.fill(0)
         for t in range(len(index)):
             score += mean[index[t]] * value[t]
-            doubt += variance[index[t]] * value[t] ** 2
+            for b in range(len(joint) if index[t] < len(joint) else 0):
+                joint[b] += covariance[index[t], b] * value[t]
+        for t in range(len(index)):
+            own = joint[index[t]] if index[t] < len(joint) else variance[index[t]] * value[t]
+            doubt += own * value[t]
         before[i] = score
         damping = 1 / math.sqrt(1 + math.pi * doubt / 8)  # MacKay's approximation
         p = 1 / (1 + math.exp(-min(max(damping * score, -30.0), 30.0)))
@@ -142,4 +161,9 @@ def _learn(
             gain = variance[index[t]] * value[t]
             mean[index[t]] += gain * step
             variance[index[t]] -= gain * gain * curvature * shrink
+        for a in range(len(joint)):
+            mean[a] += joint[a] * step
+            factor = joint[a] * curvature * shrink
+            for b in range(len(joint)):
+                covariance[a, b] -= factor * joint[b]
     return before

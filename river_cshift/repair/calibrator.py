@@ -14,10 +14,11 @@ from ..data.encoder import Encoded, FeatureEncoder
 from ..harm.logistic import Logistic, additive
 
 # Standard deviations of the weights: the intercept and the slope, and then each feature's.
-_PRIOR = (0.5, 0.2), 0.2
-_SHIFT = (0.6, 0.15), 0.08  # what a shift may do to them
+_PRIOR = (1.0, 0.5), 0.35
+_SHIFT = (0.5, 0.1), 0.1  # what a shift may do to them
 _DRIFT = (0.1, 0.03), 0.02  # what `_DRIFT_ROWS` may do
 _DRIFT_ROWS = 10_000
+_JOINT = 160  # weights: the score is nearly a sum of the features, which a diagonal cannot undo
 _SURPRISE = 3.0  # standard errors of the latest labels from their forecasts
 _MEMORY = 1_000  # labels over which it is compared with the bare model
 _NEEDED = 0.002  # lead in Brier score at which it is put to use
@@ -47,7 +48,7 @@ class GlobalCalibrator:
 
     def __init__(self, encoder: FeatureEncoder, hidden: Array) -> None:
         self.names = encoder.names
-        self.logistic = Logistic(encoder, *_PRIOR, hidden=hidden)
+        self.logistic = Logistic(encoder, *_PRIOR, hidden=hidden, n_joint=_JOINT)
         self.logistic.mean[1] = 1
         self.is_better = False
         self._sums = np.zeros(3)  # weight, Brier score saved, and decisions won

@@ -28,8 +28,7 @@ from .versions import Comparison, Versions
 _RECENT = 4_000  # rows on which policies are compared
 _REVISE = 250  # rows between two revisions of the policy
 # The shares of decisions that a new fit must change to be worth a version.
-_WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.012, 0.002
-_SPENT = 1.0  # times the overall correction's lead, that narrowing the gap may cost in accuracy
+_WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.008, 0.002
 _RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
 _LEAST_ALLOWANCE = 0.004  # of accuracy, that keeping to the named criterion may always cost
 
@@ -280,7 +279,7 @@ class CorrectingRepairer(Repairer):
             if self.calibrator.is_better and (self.shifted or not self.frozen):
                 fit = self.calibrator.correction(rows.features)
                 policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
-        allowance = _SPENT * self.calibrator.lead if policy.corrections else 0
+        allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():
             policy = self._with_local(policy, change, errors, rows)
