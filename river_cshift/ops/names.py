@@ -68,6 +68,7 @@ PATHS = {
     "harm_scores": "harm.score.HarmScores",
     "error_signal": "harm.signals.errors.ErrorSignal",
     "decision_signal": "harm.signals.decisions.DecisionSignal",
+    "population_shift": "repair.population.PopulationShift",
     "gap_signal": "harm.signals.gaps.GapSignal",
     "area": "harm.survey.Area",
     "timeline": "harm.timeline.Timeline",

@@ -21,7 +21,9 @@ _DRIFT_ROWS = 10_000
 _JOINT = 160  # weights: the score is nearly a sum of the features, which a diagonal cannot undo
 _SURPRISE = 3.0  # standard errors of the latest labels from their forecasts
 _MEMORY = 1_000  # labels over which it is compared with the bare model
-_NEEDED = 0.002  # lead in Brier score at which it is put to use
+_DOUBT = 100  # labels that count as showing no lead
+# The lead in Brier score, and in decisions, at which it is put to use and at which it is kept.
+_NEEDED, _KEPT = (0.002, 2), (-0.003, -6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,12 @@ class GlobalCalibrator:
         self.is_better = False
         self._sums = np.zeros(3)  # weight, Brier score saved, and decisions won
         self._surprise = np.zeros((2, 2))  # a score test of the two terms, and its variance
-        self._n_labels = 0
+        self._n_labels = self._shift_until = 0
 
     @property
     def lead(self) -> float:
         """By how much its Brier score has lately been better. Few labels count as showing none."""
-        return float(self._sums[1] / (self._sums[0] + _MEMORY / 5))
+        return float(self._sums[1] / (self._sums[0] + _DOUBT))
 
     def learn(self, batch: Batch[Encoded], weight: Array, n_rows: int, boundary: float) -> None:
         """Learn the labels that came over `n_rows` rows."""
@@ -73,7 +75,9 @@ class GlobalCalibrator:
         self._n_labels += len(y)
         self._sums *= math.exp(-len(y) / min(self._n_labels / 4 + 1, _MEMORY))
         self._sums += gains @ weight
-        floor = (0, -2) if self.is_better else (_NEEDED, 2)
+        floor = (
+            _KEPT if self.is_better else _NEEDED if self._n_labels > self._shift_until else (0, -1)
+        )
         self.is_better = bool(self.lead > floor[0] and self._sums[2] > floor[1])
 
         levers = np.array([weight, weight * forecast.clip(-2, 2)])
@@ -86,6 +90,12 @@ class GlobalCalibrator:
         """Allow for a shift."""
         self.logistic.loosen(*_SHIFT)
         self._surprise[0] = 0
+        self._sums *= 0.05  # how it did before says little now
+
+    def expect_shift(self) -> None:
+        """Allow for a shift that is known to have come, after which any lead is enough."""
+        self.loosen()
+        self._shift_until = self._n_labels + _MEMORY
 
     def correction(self, rows: Encoded) -> Recalibration:
         """The fit as it is now, described by what it does to some rows."""

@@ -14,11 +14,18 @@ from ..data.encoder import Encoded, FeatureEncoder
 from ..harm.changes import Change
 from ..harm.regions import Boxes, RegionSet, contains, spread
 from ..harm.regions.boxes import rough_rule
-from ..harm.signals import TRANSITIONS
+from ..harm.signals import TRANSITIONS, ErrorSignal
+from .policy import Policy
 
 _NEGLIGIBLE = 0.05  # a row whose outcome is this unlikely to have turned keeps its score
+_WORTH = 6.0  # nats
 _USABLE = 0.6  # overlap of a region with what is left of it without the hidden features
 _PRIOR_LABELS = 2.0  # that speak for the model's own class
+
+
+def is_strong(change: Change) -> bool:
+    """Whether a change is more than the overall correction could follow."""
+    return bool(ErrorSignal.strong[change.posterior.alternative])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,16 @@ class LocalCorrection:
         rule = region.rule() if isinstance(region, Boxes) else rough_rule(encoder, rows, inside)
         mask = hidden if hidden.any() else None
         return cls(change.number, rule, encoder, mask, posterior.regions, shares, classes)
+
+    def improves(self, policy: Policy, labels: Batch[Encoded]) -> bool:
+        """Whether it fits some labels better than the corrections before it do without it."""
+        if self.classes is not None:
+            return True
+        sign = np.where(labels.label == FAVOURABLE, -1, 1)
+        without, with_it = (p.scores(labels)[0] for p in (policy, policy.then(self)))
+        return bool(
+            (np.logaddexp(0, sign * without) - np.logaddexp(0, sign * with_it)).sum() > _WORTH
+        )
 
     @property
     def name(self) -> str:

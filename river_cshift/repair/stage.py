@@ -18,8 +18,9 @@ from ..harm.findings import Look
 from ..settings import Harm, Repair
 from .calibrator import GlobalCalibrator, Recalibration
 from .drift import DriftTracker
-from .local import LocalCorrection
+from .local import LocalCorrection, is_strong
 from .policy import Policy, Postprocessor
+from .population import PopulationShift
 from .reweighing import RunningWeights, row_weights
 from .selector import Selector
 from .threshold import ThresholdOptimizer, ThresholdShift
@@ -29,8 +30,9 @@ _RECENT = 4_000  # rows on which policies are compared
 _REVISE = 250  # rows between two revisions of the policy
 # The shares of decisions that a new fit must change to be worth a version.
 _WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.008, 0.002
+_AFTER_A_SHIFT = 8_000  # rows for which labels go to the boundary
 _RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
-_LEAST_ALLOWANCE = 0.004  # of accuracy, that keeping to the named criterion may always cost
+_LEAST_ALLOWANCE = 0.002  # of accuracy, that keeping to the named criterion may always cost
 
 
 class Repairer:
@@ -150,6 +152,8 @@ class CorrectingRepairer(Repairer):
 
     Attributes
     ----------
+    shifted_at
+        The row at which the population, or its outcomes, last shifted; 0 if never.
     frozen
         Whether the model's score is taken to be as its owner wants it, until it has shifted.
     """
@@ -165,7 +169,8 @@ class CorrectingRepairer(Repairer):
         frozen: bool,
     ) -> None:
         super().__init__(repair, harm, budget, events, rng)
-        self.max_gap, self.frozen, self.shifted = max_gap, frozen, False
+        self.max_gap, self.frozen = max_gap, frozen
+        self.shifted_at = 0
         self.optimizer = (
             ThresholdOptimizer(max_gap, harm.criterion) if max_gap or repair.reweigh else None
         )
@@ -202,9 +207,10 @@ class CorrectingRepairer(Repairer):
         self.shape = shape
         self.recent.append(batch)
         changes = [c for c in (errors.changes if errors else ()) if c.confirmed and not c.broad]
-        if look.shift is not None:
-            self.shifted = True
-            self.calibrator.loosen()
+        if self.population.update(batch[batch.is_new].features) or look.shift is not None:
+            if not self.shifted_at or row > self.shifted_at + _AFTER_A_SHIFT / 8:
+                self.calibrator.expect_shift()
+            self.shifted_at = row
         if (self.hidden != self._hidden_now()).any():
             self._refit(self.recent.last(), changes)
         else:
@@ -219,7 +225,8 @@ class CorrectingRepairer(Repairer):
             self.changed_at = max([self.changed_at, look.shift or 0, *onsets])
         if row >= self._revised_at + _REVISE:
             self._revise(changes, errors, row)
-        self._tune(errors, self.shifted or self.lead > _RELEARNING)
+        relearning = 0 < self.shifted_at > row - _AFTER_A_SHIFT
+        self._tune(errors, relearning or self.lead > _RELEARNING)
 
     @property
     def lead(self) -> float:
@@ -249,6 +256,7 @@ class CorrectingRepairer(Repairer):
         """Learn from scratch, with the features that may be read now."""
         self.hidden, self._fits = self._hidden_now(), {}
         self.calibrator = GlobalCalibrator(self.encoder, self.hidden)
+        self.population = PopulationShift(self.calibrator.logistic.steps, rows.features)
         if self.optimizer is not None:
             self.optimizer.start(self.encoder, self.hidden, rows)
         for first in range(0, len(rows), 500):
@@ -263,7 +271,8 @@ class CorrectingRepairer(Repairer):
             labels = batch[batch.labelled]
             weight = labels.training_weight * self._fairness_weights(labels)
             for change in changes:  # a local change must not bend the scores elsewhere
-                weight = weight * (change.posterior.chances(labels.features).sum(axis=1) < 0.2)
+                if is_strong(change):
+                    weight = weight * (change.posterior.chances(labels.features).sum(axis=1) < 0.2)
             self.calibrator.learn(labels, weight, int(batch.is_new.sum()), self.boundary)
 
     def _fairness_weights(self, batch: Batch[Encoded]) -> Array:
@@ -275,10 +284,12 @@ class CorrectingRepairer(Repairer):
         """Bring the candidate up to date, and serve or propose it if it is not what is served."""
         assert self.recent is not None
         self._revised_at, policy, rows = row, Policy((), self.boundary), self.recent.last(1_000)
-        if self.repair.corrections and self.shape[0] <= 2:
-            if self.calibrator.is_better and (self.shifted or not self.frozen):
-                fit = self.calibrator.correction(rows.features)
-                policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
+        allowed = (
+            self.repair.corrections and self.shape[0] <= 2 and (self.shifted_at or not self.frozen)
+        )
+        if allowed and self.calibrator.is_better:
+            fit = self.calibrator.correction(rows.features)
+            policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
         allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():
@@ -312,6 +323,8 @@ class CorrectingRepairer(Repairer):
         self.out_of_reach.pop(change.number, None)
         if fit is None:
             self.out_of_reach[change.number] = change.fitted_at
+            return policy
+        if not fit.improves(policy, labels):
             return policy
         return self._with(policy, fit, rows, _WORTH_A_LOCAL_VERSION)
 

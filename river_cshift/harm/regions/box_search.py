@@ -43,6 +43,9 @@ def climb(
         scratch[:] = True
         if pick != UNUSED:
             _choose(sums[pick, :, column], n_ranges[pick], level_odds[pick], form, scratch)
+        if not scratch.any():  # no rows at all can score best, but that is no region
+            pick = UNUSED
+            scratch[:] = True
         unchanged = unchanged + 1 if pick == old and (scratch == allowed[slot]).all() else 0
         features[slot] = pick
         for b in range(N_BINS):

@@ -22,7 +22,7 @@ NO_RULE = "no simple rule describes"
 _WATCHED = 2_048  # boxes drawn at random; the search moves the most suspect to the true edges
 _SIZES = (0.2, 0.5, 0.3)  # prior chances of one, two and three conditions
 _SHARES = (0.015, 0.3)  # of the reference's rows in a drawn box
-_EVERYWHERE = 0.15  # prior chance that a change concerns all rows
+_EVERYWHERE = 0.25  # prior chance that a change concerns all rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ class Boxes:
         """The box that best describes the rows `inside`."""
         box, scale = cls.everywhere(encoder), 100 / max(inside.sum(), 1)
         for penalty in (inside.mean(), math.sqrt(inside.mean()) / 2, 0.35):
-            box = box.climbed(rows, scale * (inside - penalty)[:, None])[0]
+            tighter = box.climbed(rows, scale * (inside - penalty)[:, None])[0]
+            box = box if (tighter.features == UNUSED).all() else tighter
         return box
 
     def __getitem__(self, index: Array) -> Boxes:

@@ -17,10 +17,12 @@ from .base import FLOOR, Signal
 TRANSITIONS = np.array(
     [
         *((share, share) for share in (1.0, 0.65, 0.35, 0.12)),
-        *((share, 0.0) for share in (0.95, 0.65, 0.35, 0.15)),
-        *((0.0, share) for share in (0.95, 0.65, 0.35, 0.15)),
+        *((share, 0.0) for share in (0.95, 0.65, 0.35, 0.2)),
+        *((0.0, share) for share in (0.95, 0.65, 0.35, 0.2)),
     ]
 )
+# The mildest in each direction stand for a shift of the log-odds, as when a base rate moves.
+_SHIFTS = {7: -0.9, 11: 0.9}
 _KNOTS = 12  # on each side of the decision boundary
 
 
@@ -33,7 +35,7 @@ class ErrorSignal(Signal):
 
     measure = Measure("accuracy")
     # Lenders fear most that good outcomes turn bad, and seldom learn of the reverse.
-    log_prior = np.log([0.22, 0.07, 0.04, 0.02, 0.12, 0.23, 0.06, 0.02, 0.06, 0.1, 0.04, 0.02])
+    log_prior = np.log([0.21, 0.07, 0.03, 0.02, 0.11, 0.21, 0.05, 0.06, 0.06, 0.09, 0.03, 0.06])
     strong = TRANSITIONS.sum(axis=1) > 0.6
     misfit = 0.5
     shock = (0.7, 0.7, 0.2)
@@ -62,7 +64,10 @@ class ErrorSignal(Signal):
         spoilt = np.where(approved, *TRANSITIONS.T)
         mended = TRANSITIONS.sum(axis=1) - spoilt
         wrong = expected[:, None]
-        return np.asarray((wrong * (1 - mended) + (1 - wrong) * spoilt).clip(FLOOR, 1 - FLOOR))
+        changed = wrong * (1 - mended) + (1 - wrong) * spoilt
+        odds = wrong * np.exp(np.where(approved, -1, 1) * np.array([*_SHIFTS.values()]))
+        changed[:, [*_SHIFTS]] = odds / (odds + 1 - wrong)
+        return np.asarray(changed.clip(FLOOR, 1 - FLOOR))
 
     def _score(self, batch: Batch[Encoded]) -> Array:
         if self.imitation is None:
