@@ -67,7 +67,9 @@ class GlobalCalibrator:
         scale = math.sqrt(n_rows / _DRIFT_ROWS)
         self.logistic.loosen(np.multiply(_DRIFT[0], scale), _DRIFT[1] * scale)
         terms, y = _terms(batch.score), batch.label == FAVOURABLE
-        forecast = self.logistic.learn(terms, batch.features, y, weight)
+        # It is judged as it is served: with the weights that it had before the chunk.
+        forecast = self.logistic.log_odds(terms, batch.features)
+        self.logistic.learn(terms, batch.features, y, weight)
         own, p = expit(batch.score), expit(forecast)
         won = 2 * (y - expit(boundary)) * ((forecast >= boundary) * 1.0 - (batch.score >= boundary))
         gains = np.array([np.ones(len(y)), (y - own) ** 2 - (y - p) ** 2, won])
