@@ -55,20 +55,27 @@ def _explains(alarm: OpenAlarm, known: Finding, finding: Finding) -> bool:
     if finding.earliest <= alarm.onset and ours.limit is None:
         return True
     # An open harm moves its rate over all rows too. A later change has evidence of its own.
-    return finding.change is None and (ours.rate, ours.label) == (theirs.rate, theirs.label)
+    if finding.change is None:
+        return ours.subject == theirs.subject
+    return known.region is None and finding.is_no_worse_than(known)
 
 
 def _same(alarm: OpenAlarm, finding: Finding, rows: Encoded) -> bool:
-    """Whether a finding is more of an alarm's change: in rows that it touches, and no later."""
+    """Whether a finding is more of an alarm's change, by when and where it began."""
     inside, measure = finding.inside(rows), finding.measure
-    for known in alarm.findings if measure.limit is None else ():
-        theirs = known.inside(rows)
+    for known in alarm.findings:
+        if measure.limit or known.measure.limit:
+            continue
+        alike, theirs = known.measure.harm == measure.harm, known.inside(rows)
+        if alike and known.earliest <= finding.since <= alarm.onset:
+            return True
         if known.change is not None:
             theirs = theirs | (known.change.posterior.chances(rows).sum(axis=1) > 0.1)
         touches = (inside & theirs).sum() >= _SAME_PLACE * min(inside.sum(), theirs.sum())
-        # What one region's edges leave out shows later, and its onset is hard to tell.
-        edge = known.region is not None and known.measure.harm == measure.harm
-        edge &= inside.sum() < 2 * theirs.sum()
-        if touches and known.measure.limit is None and (finding.earliest <= alarm.onset or edge):
+        if known.region is None:
+            more = finding.is_no_worse_than(known)
+        else:  # What one region's edges leave out shows later, and its onset is hard to tell.
+            more = alike and inside.sum() < 2 * theirs.sum()
+        if touches and (finding.earliest <= alarm.onset or more):
             return True
     return False

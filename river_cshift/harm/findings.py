@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,10 +12,12 @@ from ..data.counts import Array
 from ..data.encoder import Encoded
 from .buckets import Buckets
 from .changes import Change
-from .measures import Measure, matched, tally
+from .measures import Measure, matched, pad, tally
 from .regions import RegionSet, contains
 
-_SURE = 2.5  # standard errors by which a recovery must be shown
+# Standard errors: that show a rate to be as good as it was, and to differ from the harm. A lasting
+# harm is tested in every window at every look, so the second must be out of chance's reach.
+_SURE, _DIFFERENT = 2.5, 4.0
 _LEFT = 0.04  # by how much a rate may still be worse when its harm counts as gone
 
 
@@ -34,6 +37,10 @@ class Finding:
         The region's tallies in the reference, and from `since` until it was found.
     standard
         The tallies that it must return to: `before`, unless the region has no past.
+    until
+        The position of the latest row that showed it. Only later decisions can show a recovery.
+    words
+        What the report has called it.
     """
 
     measure: Measure
@@ -45,6 +52,8 @@ class Finding:
     after: Array
     standard: Array
     change: Change | None = None
+    until: int = 0
+    words: str | None = None
     _later: Buckets = field(default_factory=Buckets)
 
     def inside(self, rows: Encoded) -> Array:
@@ -52,18 +61,37 @@ class Finding:
 
     def has_gone(self, batch: Batch[Encoded], n_classes: int, n_groups: int) -> bool:
         """Take in rows. Whether the latest ones show that things are as good as they were."""
+        batch = batch[batch.position > self.until]
+        if not len(batch):
+            return False
         counts = tally(batch[self.inside(batch.features)], n_classes, n_groups)
         self._later.add(counts, 0, len(batch))
         windows = self._later.windows()
         level, spread = self.measure.level(windows)
+        harm, error = self.measure.level(self.after)[0], np.sqrt(spread)
         if self.measure.limit is not None:
-            harm = self.measure.level(self.after)[0]
-            return bool(((level <= 0) & (level + _SURE * np.sqrt(spread) < harm / 2)).any())
-        was, doubt = self.measure.level(matched(self.standard, windows))
-        harm = self.measure.level(self.after)[0] - was
-        # The reference is a sample too, and was picked for looking good.
-        margin = np.minimum(_LEFT + 2 * np.sqrt(doubt), harm / 2)
-        return bool((level + _SURE * np.sqrt(spread) < was + np.maximum(margin, 0)).any())
+            # A repair aims at the limit itself, so the rate cannot be shown to lie well inside it.
+            target = np.where(level <= 0, harm / 2, -np.inf)
+        else:
+            was, doubt = self.measure.level(matched(self.standard, windows))
+            # The reference is a sample too, and was picked for looking good.
+            target = was + np.maximum(np.minimum(_LEFT + 2 * np.sqrt(doubt), (harm - was) / 2), 0)
+        # The rows that raised the alarm were picked for looking bad; those since were not.
+        lasting = self.measure.level(pad(self.after, windows.shape) + windows[-1] - windows)[0]
+        better = level + _DIFFERENT * error < np.maximum(lasting, target)
+        return bool((better & (level + _SURE * error < target)).any())
+
+    def loss(self) -> tuple[float, float]:
+        """By how much the level is above the standard, and the variance of that."""
+        level, spread = self.measure.level(self.after)
+        was, doubt = self.measure.level(matched(self.standard, self.after))
+        return float(level - was), float(spread + doubt)
+
+    def is_no_worse_than(self, other: Finding) -> bool:
+        """Whether it is a loss in the same rate, and not shown to be a larger one."""
+        (ours, spread), (theirs, doubt) = self.loss(), other.loss()
+        alike = self.measure.subject == other.measure.subject
+        return alike and ours - theirs < _SURE * math.sqrt(spread + doubt)
 
 
 @dataclass(eq=False)

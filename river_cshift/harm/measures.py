@@ -96,6 +96,11 @@ class Measure:
             return "limit" if self.limit else "fairness"
         return "selection" if self.rate == "selection" else "accuracy"
 
+    @property
+    def subject(self) -> tuple[str, str, int]:
+        """What is measured, for whichever group."""
+        return self.harm, self.rate, self.label
+
     def rates(self, counts: Array, others: bool = False) -> tuple[Array, Array]:
         """The rate and its effective rows: for each group, or its `others`, and last for all."""
         name, table = self.rate, by_group(counts)
@@ -110,7 +115,7 @@ class Measure:
             table[..., 0, :], known = 0, everyone - table[..., :1, :]
             table = known - table
         table = np.concatenate([table, everyone], axis=-2)
-        return np.nan_to_num(rate(table, name)), support(table, name)
+        return np.fmax(rate(table, name), 0), support(table, name)
 
     def levels(self, counts: Array) -> tuple[Array, Array]:
         """The level and its variance, for each group and last for everyone."""

@@ -37,6 +37,7 @@ _ALLOWANCE = 1.0  # nats that confirming a change against its region's own past 
 _FLAW = 12.0  # nats of that cost, from which a suspect is only a flaw of the null hypothesis
 _MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
 _SHOWN = 3.5  # standard errors that show a loss by the counts alone
+_REGIONAL_SWING = 1.5  # a hard stretch costs most where the model is usually right
 _GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
 _RECHECK = 250  # rows
 
@@ -230,7 +231,7 @@ class Monitor:
             evidence.establish(suspect, confirmed=False)
         else:
             look.suspicious |= suspect.length < 2 * _RECHECK and odds >= threshold - _FOLLOW_UP
-            rhythmic = self.overall.swing(evidence.signal.measure) > 0
+            rhythmic = self._swing(evidence.signal.measure, self.row) > 0
             look.warning |= odds >= threshold - _WARNING and not rhythmic
 
     def _harm_of(self, evidence: Evidence, change: Change) -> list[Finding]:
@@ -247,9 +248,12 @@ class Monitor:
         has_past = measure.rates(before)[1][measure.group] >= MIN_COMPARED / 3
         standard = before if has_past else tally(self.reference.rows, *self.shape)
         (was, doubt), (now, spread) = map(measure.level, (matched(standard, after), after))
-        swing = 1.5 * self.overall.swing(measure)
+        swing = self._swing(measure, since)
         # Few labels give loose counts, but a change towards mistakes is itself the evidence.
-        enough = evidence is self.errors and not (change.broad or change.cleared_at or swing)
+        # Beside another change it is not: it may only take back what that one claimed.
+        alone = sum(each.confirmed for each in evidence.changes) == 1
+        enough = evidence is self.errors and alone
+        enough &= not (change.broad or change.cleared_at or swing)
         needed = 0 if enough else swing + _SHOWN * math.sqrt(doubt + spread)
         if now - was < max(needed, _MIN_EFFECT) or not measure.rates(after)[1][measure.group]:
             return []
@@ -258,6 +262,11 @@ class Monitor:
         onsets = since, max(change.earliest, change.cleared_at)
         shape = None if everywhere else region
         return [Finding(measure, shape, *onsets, nats, before, after, standard, change)]
+
+    def _swing(self, measure: Measure, since: int) -> float:
+        """How much worse the reference's rhythm can make a region, from position `since`."""
+        swings = self.overall.rhythm.swings(measure, self.shape[1], self.row - since)
+        return _REGIONAL_SWING * float(swings[measure.group])
 
     def _overall_findings(self, look: Look, last: bool) -> list[Finding]:
         needed, findings = -math.log(_OVERALL * self.harm.false_alarm_rate), []
@@ -270,7 +279,9 @@ class Monitor:
 
     def _raise(self, findings: list[Finding], look: Look) -> None:
         for finding in findings:
-            finding.measure = _worse_off(finding)
+            finding.measure, rows = _worse_off(finding), self.history.last()
+            kind = "selection" if finding.measure.rate == "selection" else "accuracy"
+            finding.until = int(rows.position[rows.counts_towards(kind)].max(initial=0))
             self.alarms.add(finding, self.history.last(2_000).features, self.row, look)
         look.warning &= not look.alarm
 

@@ -24,7 +24,8 @@ class Reference:
 
     def __init__(self, rows: Batch[Encoded], start: int, end: int) -> None:
         self.start, self.end = start, end
-        self.rows = rows[(rows.position >= start) & (rows.position < end)]
+        # Indexes copy, where a mask may return a view of a window that moves on.
+        self.rows = rows[np.flatnonzero((rows.position >= start) & (rows.position < end))]
         self._needed = min(_MIN_LABELS, max((end - start) // 2, 1))
         self._late: list[Batch[Encoded]] = []
         self._n_own = self._n_settled = int(self.rows.labelled.sum())
