@@ -21,7 +21,7 @@ docs: $(VENV)/.installed-dev
 
 # ARGS=--quick needs no data and leaves the published results alone.
 benchmarks: $(VENV)/.installed-dev
-	for name in shift detection labels tracks papers speed endurance; do \
+	for name in loop lender verdicts shift detection labels tracks papers speed endurance; do \
 		$(BIN)/python -m benchmarks.$$name $(ARGS) || exit 1; \
 	done
 

@@ -57,6 +57,9 @@ nav:
       - differences.md
       - limits.md
   - Results:
+      - results/loop.md
+      - results/lender.md
+      - results/verdicts.md
       - results/repair.md
       - results/detection.md
       - results/speed.md

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from river import drift
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from river_cshift import CShiftDetector, Harm, datasets
+from river_cshift import CShiftDetector, datasets
 
-from . import streams
+from . import rivals, streams
 from .baselines import DDLA
-from .harness import Bench, Cell
+from .harness import Bench, Cell, caught, median_delay
+from .scenarios import harmless_order
 
 TRAIN, REFERENCE, SERVED, BATCH = 5_000, 5_000, 20_000, 1_000
 OURS = "C-SHIFT"
@@ -31,8 +33,8 @@ RIVER = {
 }
 QUIET = ("steady, by sex", "steady, by sex × race", "harmless covariate shift")
 HARMFUL = ("labels flip in a box", "labels flip in a ball", "decisions follow the group")
-# Each detector's own dial, from cautious to eager.
-DIALS = {OURS: (1e-4, 0.05, 1.0), "ADWIN": (1e-5, 0.1, 0.9), "PageHinkley": (200, 100, 25)}
+# Each rival's own dial, from cautious to eager.
+DIALS = {"ADWIN": ("delta", (1e-5, 0.1, 0.9)), "PageHinkley": ("threshold", (200, 100, 25))}
 
 
 @dataclass
@@ -59,16 +61,14 @@ def decide(rows: streams.Rows, name: str) -> Log:
     return Log(X[TRAIN:], numeric[TRAIN:], y[TRAIN:], decision[TRAIN:], sensitive)
 
 
-def plant(scenario: str, name: str, seed: int, data: Path) -> Log:
+def plant(scenario: str, steady: Log, rows: streams.Rows, name: str, seed: int) -> Log:
     rng = np.random.default_rng(seed)
-    harmless = scenario == "harmless covariate shift"
-    rows = streams.shuffled(name, data, seed, None if harmless else TRAIN + REFERENCE + SERVED)
-    log, hidden = decide(rows, name), (streams.sensitive_of(name), streams.RACE.get(name, "RAC1P"))
+    log, hidden = replace(steady), (streams.sensitive_of(name), streams.RACE.get(name, "RAC1P"))
     group = (log.X[hidden[0]] == log.X[hidden[0]].iloc[0]).to_numpy()
     if scenario == "steady, by sex × race":
         log.sensitive = hidden
-    elif harmless:
-        order = np.r_[:REFERENCE, _harmless_rows(log, group, rng)]
+    elif scenario == "harmless covariate shift":
+        order = harmless_order(log.numeric, log.y, log.decision, group, REFERENCE, rng)
         log = Log(
             log.X.iloc[order], log.numeric[order], log.y[order], log.decision[order], hidden[0]
         )
@@ -89,24 +89,6 @@ def plant(scenario: str, name: str, seed: int, data: Path) -> Log:
     return log
 
 
-def _harmless_rows(log: Log, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Tilt the rows along a random direction, so that neither accuracy nor parity is worse."""
-
-    def harm(w: np.ndarray) -> np.ndarray:
-        rates = [np.average(log.decision[g], weights=w[g]) for g in (group, ~group)]
-        return np.array([np.average(log.y != log.decision, weights=w), abs(rates[0] - rates[1])])
-
-    while True:
-        direction = log.numeric[:, rng.choice(log.numeric.shape[1], 2)] @ rng.normal(size=2)
-        weight = np.exp(0.6 * np.clip(direction / (direction.std() or 1), -2, 2))
-        if (
-            weight.std() > 0.4 * weight.mean()
-            and (harm(weight) <= harm(np.ones(len(weight)))).all()
-        ):
-            later = weight[REFERENCE:]
-            return REFERENCE + rng.choice(len(later), SERVED, p=later / later.sum())
-
-
 def watch(log: Log, detector: CShiftDetector) -> tuple[list[int], float]:
     """The rows at which it alarms, and the overlap of the first alarm after the change."""
     overlap = np.nan
@@ -118,48 +100,53 @@ def watch(log: Log, detector: CShiftDetector) -> tuple[list[int], float]:
             continue
         new = [alarm for alarm in detector.report.alarms if alarm.row > start]
         alarms += [alarm.row for alarm in new]
-        caught = next((alarm for alarm in new if alarm.row > log.change), None)
-        if caught and log.inside is not None and not detector.published:
+        first = next((alarm for alarm in new if alarm.row > log.change), None)
+        if first and log.inside is not None and not detector.published:
             sample = log.X[:4_000].to_dict("records")
-            named = np.array([any(r.contains(x) for r in caught.harmful) for x in sample])
+            named = np.array([any(r.contains(x) for r in first.harmful) for x in sample])
             overlap = (named & log.inside[:4_000]).sum() / (named | log.inside[:4_000]).sum()
-        if caught:
+        if first:
             break
     return alarms, overlap
 
 
-def river_alarms(log: Log, detector: Any) -> list[int]:
-    alarms = []
-    for row, wrong in enumerate((log.y != log.decision).tolist(), 1):
-        detector.update(wrong)
-        if detector.drift_detected and row > REFERENCE:
-            alarms.append(row)
-    return alarms
+def river_alarms(log: Log, detector: Any) -> Iterator[int]:
+    alarms = rivals.river_alarms(detector, log.y != log.decision, range(len(log.y)))
+    return (row for row in alarms if row > REFERENCE)
 
 
-def ddla_alarms(log: Log, seed: int) -> list[int]:
-    ddla = DDLA(seed).fit(log.numeric[:REFERENCE], (log.y != log.decision)[:REFERENCE])
+def ddla_alarms(log: Log, ddla: DDLA) -> Iterator[int]:
     ends = range(REFERENCE + BATCH, len(log.y) + 1, BATCH)
-    return [end for end in ends if ddla.is_harmful(log.numeric[end - BATCH : end])]
+    return (end for end in ends if ddla.is_harmful(log.numeric[end - BATCH : end]))
 
 
-def compare(scenario: str, source: str, seed: int, data: Path) -> list[dict[str, Any]]:
-    log = plant(scenario, streams.STATES[seed % 10] if source == "ACS" else source, seed, data)
+def one_seed(source: str, seed: int, quick: bool, data: Path) -> list[dict[str, Any]]:
+    """The scenarios share their rows, their model and DDLA's tree."""
+    name = streams.STATES[seed % 10] if source == "ACS" else source
+    rows = streams.shuffled(name, data, seed, TRAIN + REFERENCE + SERVED)
+    log = decide(rows, name)
+    ddla = DDLA(seed).fit(log.numeric[:REFERENCE], (log.y != log.decision)[:REFERENCE])
+    return [
+        result
+        for scenario in ((QUIET[0], HARMFUL[0]) if quick else QUIET + HARMFUL)
+        for result in compare(scenario, plant(scenario, log, rows, name, seed), ddla, seed)
+    ]
 
-    def ours(**settings: Any) -> tuple[list[int], float]:
+
+def compare(scenario: str, log: Log, ddla: DDLA, seed: int) -> list[dict[str, Any]]:
+    def ours(**settings: Any) -> tuple[Any, float]:
         return watch(log, CShiftDetector(log.sensitive, warm_up=REFERENCE, seed=seed, **settings))
 
     runs = {(OURS, ""): ours(), ("published", ""): ours(published=True, chunk_size=BATCH)}
     runs |= {(name, ""): (river_alarms(log, new()), np.nan) for name, new in RIVER.items()}
-    runs["DDLA", ""] = ddla_alarms(log, seed), np.nan
+    runs["DDLA", ""] = ddla_alarms(log, ddla), np.nan
     if scenario in (QUIET[0], HARMFUL[0]):
-        for rate in DIALS[OURS][::2]:
-            runs[OURS, str(rate)] = ours(harm=Harm(false_alarm_rate=rate))
-        for name, argument in (("ADWIN", "delta"), ("PageHinkley", "threshold")):
-            for dial in DIALS[name]:
+        for name, (argument, dials) in DIALS.items():
+            for dial in dials:
                 runs[name, str(dial)] = river_alarms(log, RIVER[name](**{argument: dial})), np.nan
     return [
         {
+            "scenario": scenario,
             "detector": name,
             "dial": dial,
             "delay": next((row - log.change for row in alarms if row > log.change), None),
@@ -189,19 +176,6 @@ def real_shift(stream: str, data: Path) -> list[dict[str, Any]]:
     ]
 
 
-def _median(delay: pd.Series) -> float:
-    """The median delay, counting a miss as never."""
-    return float(np.quantile(delay.fillna(np.inf), 0.5, method="higher"))
-
-
-def _caught(delay: pd.Series) -> str:
-    quartiles = np.quantile(delay.fillna(np.inf), [0.5, 0.25, 0.75], method="higher")
-    middle, low, high = (f"{q:,.0f}" if np.isfinite(q) else "never" for q in quartiles)
-    return f"{delay.notna().mean():.0%}" + (
-        "" if middle == "never" else f", {middle} ({low}–{high})"
-    )
-
-
 def _wide(results: pd.DataFrame, scenarios: tuple[str, ...], summary: Any) -> pd.DataFrame:
     rows = results[results.scenario.isin(scenarios) & results.dial.isna()]
     cells = rows.groupby(["scenario", "source", "detector"], sort=False).delay.agg(summary)
@@ -216,7 +190,7 @@ def trade_off(results: pd.DataFrame) -> Figure:
             points = sorted(
                 (
                     100 * dial[dial.scenario == QUIET[0]].delay.notna().mean(),
-                    -min(_median(dial[dial.scenario == HARMFUL[0]].delay), SERVED),
+                    -min(median_delay(dial[dial.scenario == HARMFUL[0]].delay), SERVED),
                 )
                 for _, dial in own.groupby("dial", dropna=False)
             )
@@ -229,13 +203,11 @@ def trade_off(results: pd.DataFrame) -> Figure:
 
 def main(bench: Bench) -> None:
     sources = ("Lending",) if bench.quick else ("ACS", "Adult")
-    scenarios = (QUIET[0], HARMFUL[0]) if bench.quick else QUIET + HARMFUL
-    grid = itertools.product(sources, bench.seeds(40), scenarios)
-    results = bench.run(
-        "detection", [Cell(compare, scenario=c, source=s, seed=k) for s, k, c in grid]
-    )
+    grid = itertools.product(sources, bench.seeds(20))
+    cells = [Cell(one_seed, source=s, seed=k, quick=bench.quick) for s, k in grid]
+    results = bench.run("detection", cells)
     bench.table("false-alarms", _wide(results, QUIET, lambda delay: f"{delay.notna().mean():.0%}"))
-    bench.table("delays", _wide(results, HARMFUL, _caught))
+    bench.table("delays", _wide(results, HARMFUL, caught))
     located = results[(results.detector == OURS) & results.dial.isna()].dropna(subset="overlap")
     overlap = located.groupby(["scenario", "source"], sort=False).overlap.quantile(
         [0.5, 0.25, 0.75]

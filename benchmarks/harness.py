@@ -27,6 +27,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
@@ -150,6 +151,23 @@ def mean_sd(values: pd.Series, spec: str = ".3f") -> str:
     if len(values) < 2:
         return f"{values.mean():{spec}}" if len(values) else "n/a"
     return f"{values.mean():{spec}} ± {values.std():{spec}}"
+
+
+def median_delay(delay: pd.Series) -> float:
+    """The median delay, counting a miss as never."""
+    return float(np.quantile(delay.fillna(np.inf), 0.5, method="higher"))
+
+
+def caught(delay: pd.Series) -> str:
+    """The share of runs that alarm, and their median delay with its quartiles.
+
+    >>> caught(pd.Series([100, 200, 1_500, None]))
+    '75%, 1,500 (200–never)'
+    """
+    quartiles = np.quantile(delay.fillna(np.inf), [0.5, 0.25, 0.75], method="higher")
+    middle, low, high = (f"{q:,.0f}" if np.isfinite(q) else "never" for q in quartiles)
+    share = f"{delay.notna().mean():.0%}"
+    return share if middle == "never" else f"{share}, {middle} ({low}–{high})"
 
 
 def summarise(results: pd.DataFrame, by: Sequence[str], specs: Mapping[str, str]) -> pd.DataFrame:

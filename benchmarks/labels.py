@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import itertools
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from river_cshift import Harm, Repair, datasets
+from river_cshift import Harm, datasets
 
 from . import streams
 from .harness import Bench, Cell, mean_sd, summarise
@@ -19,32 +18,12 @@ from .strategies import serve, strategy
 
 OURS = "active C-SHIFT"
 RIVALS = ("random", "EntropySampler", "DDLA")
-BUDGETS = (0.01, 0.05, 0.2, 1.0)
+BUDGETS = (0.01, 0.05, 1.0)
 SPECS = {"accuracy": ".4f", "gap": ".3f", "odds": ".3f", "labelled": ".1%"}
 NAMES = {"gap": "parity gap", "odds": "equalised odds", "labelled": "labels used"}
 
 
-def _only_warm_up(teacher: Any, lesson: Any) -> None:
-    teacher.n_learned += 1
-    if teacher.n_learned <= teacher.warm_up:
-        teacher.queue.append(lesson)
-
-
-# Each ablation is a setting, or else a part of the repair stage and what stands in for it.
-_STAGE = "river_cshift.repair"
-ABLATIONS: dict[str, Any] = {
-    "nothing": {},
-    "reweighing and tilt": {"repair": Repair(reweigh=False)},
-    "all corrections": {"repair": Repair(corrections=False)},
-    "the guard": {"repair": Repair(guard=False)},
-    "patches": (f"{_STAGE}.patches.Patches.revise", lambda self: ([], [])),
-    "the tilt": (f"{_STAGE}.tilt.Tilt.update", lambda *_: None),
-    "steering to regions": (f"{_STAGE}.sampler._FOCUS", 0.0),
-    "steering to doubt": (f"{_STAGE}.sampler._WIDTH", 1e9),
-    "updates of the model": (f"{_STAGE}.teacher.Teacher.add", _only_warm_up),
-}
-
-
+@functools.lru_cache(maxsize=1)
 def stream_of(name: str, seed: int, data: Path) -> tuple[streams.Rows, str, int]:
     """A scenario's rows, its sensitive attribute and its warm-up."""
     sensitive, warm_up = streams.sensitive_of(name), 10_000
@@ -72,24 +51,16 @@ def run(
     budget: float = 1.0,
     model: str = "logistic",
     delay: int = 0,
-    without: str = "nothing",
     criterion: str | None = None,
     **settings: Any,
 ) -> dict[str, float]:
     rows, sensitive, warm_up = stream_of(stream, seed, data)
-    ablation, change = ABLATIONS[without], contextlib.nullcontext()
-    if isinstance(ablation, tuple):
-        change = mock.patch(*ablation)
-    else:
-        settings |= ablation
     if criterion:
         settings["harm"] = Harm(criterion)
     base = streams.new_model(model, seed)
     learner = strategy(name, base, sensitive, warm_up, seed, budget=budget, **settings)
-    if without == "updates of the model":
-        learner._repairer.teacher.warm_up = warm_up
-    with change:  # Adult is scored from its first row, as the figures it is compared with are
-        return serve(learner, rows, sensitive, 0 if stream == "Adult" else warm_up, delay).scores()
+    # Adult is scored from its first row, as the figures it is compared with are.
+    return serve(learner, rows, sensitive, 0 if stream == "Adult" else warm_up, delay).scores()
 
 
 def targets(bench: Bench, pairs: tuple[str, ...]) -> None:
@@ -105,7 +76,7 @@ def targets(bench: Bench, pairs: tuple[str, ...]) -> None:
     cells = [
         Cell(run, stream=stream, name=name, seed=seed, **settings)
         for stream, learners in plan.items()
-        for seed in bench.seeds(6)
+        for seed in bench.seeds(3 if stream == "Adult" else 6)
         for name, settings in learners
     ]
     results = bench.run("labels", cells)
@@ -123,15 +94,18 @@ def budgets(bench: Bench) -> None:
     settings = {
         "logistic": {"stream": pair},
         "Hoeffding tree": {"stream": pair, "model": "tree"},
-        "ARF": {"stream": pair, "model": "forest"},
         "labels 1,000 rows late": {"stream": pair, "delay": 1_000},
     } | {name: {"stream": name} for name in ("Bank", "COMPAS", "NYPD")}
+    if bench.quick:
+        settings = {"Lending": {"stream": "Lending"}}
     cells = [
         Cell(_titled, setting=title, name=name, budget=budget, seed=seed, **arguments)
         for title, arguments in settings.items()
-        for seed in bench.seeds(3 if title in ("ARF", "Bank", "NYPD") else 5)
-        for budget, name in itertools.product(BUDGETS, (OURS, *RIVALS))
-        if title != "ARF" or name in (OURS, "random") or budget == 0.05
+        for seed in bench.seeds(3)
+        for budget, name in itertools.product(
+            BUDGETS[:1] if bench.quick else BUDGETS, (OURS, *RIVALS)
+        )
+        if title not in ("Bank", "NYPD") or budget > 0.01  # the long streams cost most
     ]
     results = bench.run("budgets", cells)
     for measure, spec in (("accuracy", ".3f"), ("gap", ".3f")):
@@ -148,7 +122,9 @@ def _titled(setting: str, data: Path, **arguments: Any) -> dict[str, float]:
 def _curves(results: pd.DataFrame) -> Figure:
     panels = results.groupby("setting", sort=False)
     figure = Figure(figsize=(9, 2 * len(panels)), layout="constrained")
-    for axes, (title, runs) in zip(figure.subplots(len(panels), 2), panels, strict=True):
+    for axes, (title, runs) in zip(
+        figure.subplots(len(panels), 2, squeeze=False), panels, strict=True
+    ):
         for ax, measure in zip(axes, ("accuracy", "gap"), strict=True):
             for name, own in runs.groupby("name", sort=False):
                 by = own.groupby("budget")
@@ -160,31 +136,8 @@ def _curves(results: pd.DataFrame) -> Figure:
     return figure
 
 
-def ablation(bench: Bench, scenarios: dict[str, dict[str, str]]) -> None:
-    cells = [
-        Cell(_titled, setting=title, name=OURS, budget=0.05, without=part, seed=seed, **arguments)
-        for title, arguments in scenarios.items()
-        for seed, part in itertools.product(bench.seeds(6), ABLATIONS)
-    ]
-    results = bench.run("ablation", cells).set_index(["setting", "seed"])
-    whole = results[results.without == "nothing"]
-    for measure in ("accuracy", "gap"):
-        results[measure] = 100 * (results[measure] - whole[measure].reindex(results.index))
-    groups = results[results.without != "nothing"].groupby(["without", "setting"], sort=False)
-    change = (
-        groups.accuracy.agg(mean_sd, ".2f") + "; gap " + groups.gap.mean().map("{:+.1f}".format)
-    )
-    bench.table("ablation", change.unstack(sort=False).reset_index())
-
-
 def main(bench: Bench) -> None:
-    if bench.quick:
-        targets(bench, ("Lending",))
-        ablation(bench, {"Lending": {"stream": "Lending"}})
-        return
-    targets(bench, streams.PAIRS)
-    scenarios = {name: {"stream": name} for name in (streams.PAIRS[0], "local flip")}
-    ablation(bench, scenarios | {"Bank, tree": {"stream": "Bank", "model": "tree"}})
+    targets(bench, ("Lending",) if bench.quick else streams.PAIRS)
     budgets(bench)
 
 

@@ -29,7 +29,7 @@ def compare(pair: str, model: str, seed: int, data: Path) -> list[dict[str, Any]
 
 def main(bench: Bench) -> None:
     pairs, models = ("Lending",) if bench.quick else streams.PAIRS, ("logistic", "tree")
-    grid = itertools.product(models, pairs, bench.seeds(5))
+    grid = itertools.product(models, pairs, bench.seeds(4))
     results = bench.run("shift", [Cell(compare, model=m, pair=p, seed=s) for m, p, s in grid])
     specs = {"accuracy": ".4f", "gap": ".3f", "odds": ".3f", "learned": ".0%", "seconds": ".2f"}
     for model in models:

@@ -141,7 +141,7 @@ def adapting(pair: str, seed: int, data: Path, before: int, after: int) -> Times
         )
 
     own = adapt()
-    with mock.patch("river_cshift.batch.regions.complete_linkage", agglomerative):
+    with mock.patch("river_cshift.harm.published.complete_linkage", agglomerative):
         return {"ours": own, "peer": adapt()}
 
 

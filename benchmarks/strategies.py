@@ -103,7 +103,9 @@ class Leaves(Plain):
         super().learn_one(x, y)
 
 
-def strategy(name: str, model: Any, sensitive: str, warm_up: int, seed: int, **more: Any) -> Any:
+def strategy(
+    name: str, model: Any, sensitive: str, warm_up: int | None, seed: int, **more: Any
+) -> Any:
     """A learner by name. `budget` is its share of rows; other keywords go to C-SHIFT."""
     budget = more.pop("budget", 1.0)
     if name == "active C-SHIFT":
@@ -116,7 +118,7 @@ def strategy(name: str, model: Any, sensitive: str, warm_up: int, seed: int, **m
         model = drift.DriftRetrainingClassifier(model)
     kind = {"EntropySampler": Entropy, "DDLA": Leaves}.get(name, Plain)
     reweigh = name not in ("every row", "DriftRetrainingClassifier")
-    return kind(model, sensitive, warm_up, 0.0 if name == "frozen" else budget, reweigh, seed)
+    return kind(model, sensitive, warm_up or 0, 0.0 if name == "frozen" else budget, reweigh, seed)
 
 
 @dataclass
@@ -133,6 +135,7 @@ class Served:
     def scores(self) -> dict[str, float]:
         gaps = {
             "gap": metrics.DemographicParityDifference(),
+            "opportunity": metrics.EqualOpportunityDifference(),
             "odds": metrics.EqualizedOddsDifference(),
         }
         for metric in gaps.values():

@@ -4,8 +4,11 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
+from benchmarks import frozen, rivals, scenarios
+from benchmarks.ablations import SWITCHES
 from benchmarks.baselines import DDLA, random_selection
 from benchmarks.harness import CHECKOUT, Bench, Cell, cpu_time, summarise
+from benchmarks.loop import with_few_labels
 
 
 def square(seed, data):
@@ -92,3 +95,44 @@ def test_ddla_selects_nothing_for_a_model_without_mistakes():
 def test_random_selection_has_the_size_asked_for():
     assert random_selection(100, 37, seed=0).sum() == 37
     assert (random_selection(100, 37, seed=0) != random_selection(100, 37, seed=1)).any()
+
+
+@pytest.fixture(scope="module")
+def flipped():
+    return scenarios.make(scenarios.BOX, 0, CHECKOUT, generated=True, n=6_000)
+
+
+def test_planted_harm_costs_accuracy_only_after_its_start(flipped):
+    log, start = flipped.log, flipped.start
+    assert (flipped.informed == log.decision)[:start].all()
+    assert (flipped.informed != log.decision)[start:].mean() == pytest.approx(0.05, abs=0.025)
+    assert (flipped.informed == log.y)[start:].mean() > (log.decision == log.y)[start:].mean()
+
+
+def test_a_looked_up_score_is_the_estimators_own(flipped):
+    model, rows = frozen.Lookup(flipped.log), [x for x, _ in flipped.log.rows[:50]]
+    own = model.probabilities(model.of_rows(rows))[:, 1]
+    assert [model.predict_proba_one(x)[True] for x in rows] == pytest.approx(own)
+
+
+def test_platt_scaling_undoes_a_bias_from_past_labels_alone(flipped):
+    log = flipped.log.replace(p=flipped.log.p**3)
+    scaled = rivals.platt(log, seed=0)
+    assert abs((scaled - log.y)[-500:].mean()) < abs((log.p - log.y)[-500:].mean()) / 2
+    other = log.replace(y=log.y ^ (np.arange(len(log)) >= 7_000))
+    assert (rivals.platt(other, seed=0) == scaled)[:7_250].all()
+
+
+def test_the_blind_threshold_reaches_the_gap_that_it_aims_at():
+    rng = np.random.default_rng(0)
+    membership = rng.random(40_000)
+    group, p = rng.random(40_000) < membership, (membership + rng.random(40_000)) / 2
+    served = pd.Series(rivals.blind_threshold(p, membership, group, 0.05))[frozen.WARM_UP :]
+    rates = served.groupby(group[frozen.WARM_UP :]).mean()
+    assert rates[True] - rates[False] == pytest.approx(0.05, abs=0.015)
+
+
+def test_a_switch_takes_its_part_out_and_puts_it_back(flipped):
+    with SWITCHES["local corrections"].off():
+        without = with_few_labels(flipped, seed=0)["gain"]
+    assert with_few_labels(flipped, seed=0)["gain"] > without

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -108,12 +109,15 @@ def claims(results: pd.DataFrame) -> pd.DataFrame:
 
 def main(bench: Bench) -> None:
     names = ["Synthetic"] if bench.quick else ["ACSIncome", "COMPAS", "Synthetic", "NYPD"]
+    adjustments = ["reweighing", "reductions"]
+    if not bench.quick or importlib.util.find_spec("torch"):
+        adjustments.append("adversarial")
     cells = []
     for dataset in names:
         for model in ["LR"] if bench.quick else ["LR", "MLP"]:
             common = {"dataset": dataset, "model": model}
             cells += [Cell(unadjusted, **common, seed=seed) for seed in bench.seeds(5)]
-            for adjustment in ("reweighing", "reductions", "adversarial"):
+            for adjustment in adjustments:
                 seeds = bench.seeds(3 if (model, adjustment) == ("MLP", "reductions") else 5)
                 cells += [Cell(adjusted, **common, adjustment=adjustment, seed=s) for s in seeds]
     results = bench.run("papers-tables", cells)
