@@ -22,7 +22,8 @@ class CShiftClassifier(FrameWrapper):
     ----------
     classifier
         A river classifier or pipeline, new or trained, or a scikit-learn classifier. A fitted
-        one is served as it is, and repaired through corrections. Put scalers and encoders inside it.
+        one is served as it is, and repaired through corrections. Put scalers and encoders inside
+        the pipeline.
     sensitive
         The sensitive feature's name, or a tuple of names for their intersections. With None,
         only accuracy is monitored.

@@ -138,7 +138,7 @@ class Engine:
             self.monitor.renew()
 
     def snapshot(self, findings: list[Finding] | None = None, rows: int = 0) -> Snapshot:
-        """The state now, with a survey of the last chunk, or of so many `rows`, or of `findings`."""
+        """The state now, with a survey of the last chunk, of so many `rows` or of `findings`."""
         scene = survey = None
         if self.started:
             findings = self.look.raised if findings is None else findings

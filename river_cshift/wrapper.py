@@ -311,7 +311,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         return outcome
 
     def _probe(self) -> None:
-        """Find the features that corrections may read. A model that learns can come to read more."""
+        """Find the features that corrections may read. A learning model can come to read more."""
         model, view, kwargs = self._learner.model, self._buffer.view, self._probes[-1].kwargs
         rows, allowed = [p.shown for p in self._probes], (self.repair or Repair()).features
 
@@ -336,7 +336,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             summary += " A local correction is making up for the model in part of the rows."
         if self.max_gap is not None and gap is not None and gap > self.max_gap:
             notes.append(
-                f"The limit of {self.max_gap:g} is not met: the gap since the reference is {gap:.3f}."
+                f"The limit of {self.max_gap:g} is not met: "
+                f"the gap since the reference is {gap:.3f}."
             )
         if self._repairer.versions.proposed is not None:
             notes.append("A repair is waiting for approval.")

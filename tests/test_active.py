@@ -39,7 +39,7 @@ def test_reported_accuracy_is_that_of_all_decisions():
             asked.append(decision == y)
             model.learn_one(x, y)
     true, reported = accuracy(rows, decisions, 1_000), model.report.accuracy.after
-    assert sum(asked[1_000:]) / len(asked[1_000:]) < true - 0.08
+    assert not reported.low < sum(asked[1_000:]) / len(asked[1_000:]) < reported.high
     assert reported.low < true < reported.high
     assert model.report.n_alarms == 0
 

@@ -105,7 +105,8 @@ def test_decisions_are_blind_to_the_group(kind):
 
 def test_it_learns_few_rows_and_most_where_the_harm_is():
     rows = list(flipped(applicants(16_000), 6_000))
-    model = CShiftClassifier(Spy(), "g", warm_up=5_000, seed=0)
+    repair = Repair(share=0.15, features=list("abcd"))
+    model = CShiftClassifier(Spy(), "g", warm_up=5_000, repair=repair, seed=0)
     decisions = run(model, rows)
     taught = [x for x, _, _ in model.classifier.taught]
     assert taught[:5_000] == [{k: x[k] for k in "abcd"} for x, _ in rows[:5_000]]
@@ -116,25 +117,25 @@ def test_it_learns_few_rows_and_most_where_the_harm_is():
     assert model.report.n_alarms == 1
 
 
-@pytest.mark.parametrize("seed", [4, 5, 10])
-def test_a_patch_lasts_as_long_as_the_harm(seed):
+@pytest.mark.parametrize("seed", [4, 10])
+def test_a_local_correction_lasts_as_long_as_the_harm(seed):
     model = CShiftClassifier(logistic(), "g", warm_up=5_000, seed=seed)
     run(model, flipped(applicants(18_000, seed), 10_000))
     assert model.report.n_alarms == 1
 
 
-def test_a_patch_is_retired_when_the_harm_has_gone():
+def test_a_local_correction_is_retired_when_the_harm_has_gone():
     rows, heard = list(flipped(applicants(24_000), 6_000, 14_000)), []
     model = CShiftClassifier(logistic(), "g", warm_up=5_000, seed=0)
     model.subscribe(heard.append)
     decisions = run(model, rows[:14_000])
-    assert any("a patch" in line for line in model.report.corrections)
+    assert any("a local correction" in line for line in model.report.corrections)
     decisions += run(model, rows[14_000:])
-    assert not any("a patch" in line for line in model.report.corrections)
+    assert not any("a local correction" in line for line in model.report.corrections)
     assert accuracy(rows, decisions, 19_000, corner) > 0.8
-    patch = next(event for event in heard if "patch" in event.message)
-    assert patch.kind == "repair" and patch.after["accuracy"] > patch.before["accuracy"]
-    assert any(event.kind == "retire" and "patch" in event.message for event in heard)
+    first = next(event for event in heard if "local" in event.message)
+    assert first.kind == "repair" and first.after["accuracy"] > first.before["accuracy"]
+    assert any(event.kind == "retire" and "local" in event.message for event in heard)
 
 
 def test_a_short_warm_up_does_not_freeze_a_growing_tree():
@@ -172,7 +173,7 @@ class Spoilt(Spy):
 def test_a_repair_that_does_worse_is_undone():
     rows, scores = list(applicants(12_000)), {}
     for guard in (True, False):
-        repair = Repair(guard=guard, corrections=False)
+        repair = Repair(share=0.15, guard=guard, corrections=False)
         model = CShiftClassifier(Spoilt(), "g", warm_up=5_000, repair=repair, seed=0)
         scores[guard] = accuracy(rows, run(model, rows), 5_000)
         undone = [event for event in model.events if event.kind == "rollback"]

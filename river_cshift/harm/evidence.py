@@ -197,7 +197,7 @@ class Evidence:
         return float(posterior.total - max(claimed - apart * (after.argmax() > before.argmax()), 0))
 
     def _has_appeared(self, region: RegionSet, recent: Encoded) -> bool:
-        """Whether a region that had next to no reference rows is shown to hold more `recent` ones."""
+        """Whether a region with next to no reference rows is shown to hold more `recent` ones."""
         now, was = contains(region, recent), contains(region, self.reference.features)
         nats = fisher(float(now.sum()), float(len(now)), float(was.sum()), float(len(was)))
         return bool(was.sum() < _NEW_GROUND and nats > _APPEARED)

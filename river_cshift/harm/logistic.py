@@ -58,7 +58,7 @@ class Logistic:
         shares = np.bincount(step.ravel(), encoder.shares.ravel())
         # Common steps come first, and so have the full covariance.
         self.steps = first + np.argsort(-shares, kind="stable").argsort()[step]
-        n_joint = min(n_joint, first + np.count_nonzero(shares))
+        n_joint = min(n_joint, int(first + np.count_nonzero(shares)))
         self.mean = np.zeros(self.steps.max(initial=first - 1) + 1)
         self.variance, self.covariance = np.zeros(len(self.mean)), np.zeros((n_joint, n_joint))
         self._free = np.ones(len(self.mean))
@@ -67,7 +67,7 @@ class Logistic:
             self._free[self.n_terms : first] = ~hidden[: encoder.n_numbers]
         self.loosen(terms, features)
 
-    def loosen(self, terms: Sequence[float], features: float = 0.0) -> None:
+    def loosen(self, terms: Sequence[float] | Array, features: float = 0.0) -> None:
         """Allow for a change in the weights, of about these standard deviations."""
         self.variance[: self.n_terms] += np.square(terms)
         self.variance[self.n_terms :] += features**2 * min(1, _CROWD / (self.n_features or 1))

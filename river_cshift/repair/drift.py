@@ -13,15 +13,17 @@ from ..data.encoder import Encoded
 
 _LABELS = 400  # in each test
 _SURE = 4.0  # standard deviations of the test, beyond what it gives while every row is learned
-_FIRST_BURST, _LONGEST_BURST = 750, 24_000  # rows
+_BURSTS = 750, 1_500, 5_000, 15_000  # rows, for the first lag and for each that follows soon
+_SHORT = 2  # of those bursts
+_SOON = 6_000  # rows
 _MAX_NUMBERS = 30
 
 
 class DriftTracker:
     """Tests whether the model's errors lean with the features, as they do when it lags.
 
-    A lag starts a burst of learning every row. A burst is twice as long as the last if the lag
-    comes back soon, so that a single shift costs few rows and a lasting drift gets them all.
+    A lag starts a burst of learning every row. A burst is longer than the last if the lag comes
+    back soon, so that a single shift costs few rows and a lasting drift gets them all.
 
     Attributes
     ----------
@@ -33,8 +35,13 @@ class DriftTracker:
 
     def __init__(self) -> None:
         self.left, self.in_full = 0, True
-        self._burst, self._calm, self._usual = _FIRST_BURST, 0, 0.0
+        self._lags, self._calm, self._usual = 0, 0, 0.0
         self._terms: list[Array] = []
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether the model is following a drift that has outlasted the short bursts."""
+        return self.in_full and self.left > 0 and self._lags > _SHORT
 
     def update(self, batch: Batch[Encoded], weight: Array) -> None:
         self.left = max(self.left - len(batch), 0)
@@ -52,9 +59,8 @@ class DriftTracker:
         excess = (test - n) * min(_LABELS / len(terms), 1)
         if self.in_full and not self.left:
             self._usual += (max(excess, 0) - self._usual) / 3
-        elif not self.left and excess > 1.5 * self._usual + _SURE * math.sqrt(2 * n):
-            soon = self._calm < 4 * _FIRST_BURST and self._burst_before
-            self._burst = min(2 * self._burst, _LONGEST_BURST) if soon else _FIRST_BURST
-            self.left, self._calm, self._burst_before = self._burst, 0, True
-
-    _burst_before = False
+        elif excess > 1.5 * self._usual + _SURE * math.sqrt(2 * n):
+            if self.left and self._lags <= _SHORT:
+                return  # a short burst needs all its rows to catch up with a single shift
+            self._lags = min(self._lags * (self._calm < _SOON) + 1, len(_BURSTS))
+            self.left, self._calm = _BURSTS[self._lags - 1], 0

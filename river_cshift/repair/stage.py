@@ -239,6 +239,11 @@ class CorrectingRepairer(Repairer):
                 f"The limit of {self.max_gap:g} cannot be met from the features without giving up "
                 f"the model's decisions; the nearest gap is {self.optimizer.gaps[1]:.3f}."
             )
+        named = self.repair.features or ()
+        if self.recent is not None and (
+            unused := [n for n in named if n not in self.encoder.names]
+        ):
+            notes.append(f"Repair could not use the features {', '.join(map(repr, unused))}.")
         if self.out_of_reach:
             names = ", ".join(
                 repr(n) for n, h in zip(self.encoder.names, self.hidden, strict=True) if h
@@ -287,7 +292,8 @@ class CorrectingRepairer(Repairer):
         allowed = (
             self.repair.corrections and self.shape[0] <= 2 and (self.shifted_at or not self.frozen)
         )
-        if allowed and self.calibrator.is_better:
+        # A correction is a chunk behind a model that learns each row of a drift at once.
+        if allowed and self.calibrator.is_better and not self.drift.is_lasting:
             fit = self.calibrator.correction(rows.features)
             policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
         allowance = self.calibrator.lead if policy.corrections else 0

@@ -97,7 +97,9 @@ class ThresholdOptimizer:
         """
         decisions = self._windows["selection"]
         shares = np.bincount(decisions.last().group, minlength=2) / max(len(decisions), 1)
-        groups = np.flatnonzero(shares >= min(_MIN_SHARE, 0.5 / max(np.count_nonzero(shares), 1)))
+        groups = np.flatnonzero(
+            shares >= min(_MIN_SHARE, 0.5 / (int(np.count_nonzero(shares)) or 1))
+        )
         if len(groups) < 2:
             return None
         n = int(np.clip(_PER_GROUP / shares[groups].min(), *_ROWS))
@@ -167,7 +169,7 @@ class ThresholdOptimizer:
 
 
 class _Rows:
-    """The recent rows that count towards one rate, and their groups' rates under some multipliers."""
+    """The recent rows of one rate, and their groups' rates under some multipliers."""
 
     def __init__(
         self,

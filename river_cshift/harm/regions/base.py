@@ -92,7 +92,7 @@ def draw_choices(
     posterior = log_prior + log_ratios
     evidence = np.logaddexp.reduce(posterior)
     quantiles = np.r_[0.5, (rng.permutation(N_VARIANTS - 1) + 0.5) / (N_VARIANTS - 1)]
-    chosen: Array = np.searchsorted(np.exp(posterior - evidence).cumsum(), quantiles)
+    chosen = np.asarray(np.searchsorted(np.exp(posterior - evidence).cumsum(), quantiles))
     return chosen, evidence - log_ratios[chosen]
 
 

@@ -32,14 +32,14 @@ def climb(
         old = features[slot]
         features[slot] = UNUSED
         whole = _histogram(bins, gains, features, allowed, sums)
-        best, column, pick, form = whole.max(), whole.argmax(), UNUSED, 0
+        best, column, pick, form = whole.max(), int(whole.argmax()), UNUSED, 0
         for j in range(d):
             if (features == j).any():
                 continue
             _score_forms(sums[j], n_ranges[j], level_odds[j], scores)
             if scores.max() - math.log(2 * d) > best:
                 best, pick = scores.max() - math.log(2 * d), j
-                form, column = divmod(scores.argmax(), gains.shape[1])
+                form, column = divmod(int(scores.argmax()), gains.shape[1])
         scratch[:] = True
         if pick != UNUSED:
             _choose(sums[pick, :, column], n_ranges[pick], level_odds[pick], form, scratch)
