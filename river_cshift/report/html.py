@@ -8,23 +8,22 @@ import os
 import pathlib
 import re
 import urllib.parse
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jinja2
 
 from ..data.counts import CRITERIA, MIN_COMPARED, MIN_ROWS
-from ..harm.measures import ROUNDING
-from .model import HARM, Alarm, GroupRates, Report
+from . import answers, history, wording
+from .impact import impact_of, ranked_impacts, show_ratio
+from .model import HARM, Alarm, Report, Shift
 from .text import RATE_NAMES
 
 Path = str | os.PathLike[str]
 
-FOUR_FIFTHS = 0.8
-_WIDE_GAP = 0.1  # pointed out even where no impact ratio is low
 _OPEN_ALARMS = 2
-_TOO_FEW = "too few rows"
+_NOTABLE = 0.02  # the share of rows from which a shift is worth a reader's time
+_LAYOUTS = {"wide": (7.6, 0.9), "narrow": (3.7, 1.6)}  # inches: the width, and room for legends
 
 
 def page(
@@ -49,11 +48,11 @@ def page(
     source
         A short description of the input.
     notes
-        Sentences to show under the verdict.
+        Sentences on how the input was read, to show at the end.
     baseline
-        The report of the unwrapped model on the same rows, to show beside this one.
+        The report of the unwrapped model on the same rows, to show beside this one. By default,
+        a classifier's decisions are shown beside those that it made before its corrections.
     """
-    opened = _opened(report, _OPEN_ALARMS)
     return _render(
         "page.html",
         path,
@@ -62,8 +61,8 @@ def page(
         source=source,
         notes=(notes,) if isinstance(notes, str) else tuple(notes),
         baseline=baseline,
-        opened=opened,
-        pictures=_pictures(report, baseline, opened),
+        opened=_opened(report, _OPEN_ALARMS),
+        pictures=_pictures(report, baseline),
     )
 
 
@@ -91,92 +90,55 @@ def index(reports: Mapping[str, tuple[Report, str]], path: Path | None = None) -
     return _render("index.html", path, title="Accuracy and fairness reports", entries=entries)
 
 
-@dataclass(frozen=True)
-class _Impact:
-    """A group's impact ratio, between the extremes that the two rates' intervals allow."""
-
-    group: GroupRates
-    highest: GroupRates
-    value: float
-    low: float
-    high: float
-
-    @property
-    def status(self) -> str:
-        if self.group.rows < MIN_COMPARED:
-            return "small"
-        if not _under_four_fifths(self.value):
-            return "above"
-        return "below" if _under_four_fifths(self.high) else "unsure"
-
-
-def _under_four_fifths(ratio: float) -> bool:
-    return ratio < FOUR_FIFTHS - ROUNDING
-
-
-def _impact(group: GroupRates, groups: Sequence[GroupRates]) -> _Impact | None:
-    """None unless there is another group to compare with: alone, a group would look fair."""
-    compared = [g for g in groups if g.group is not None and g.rows >= MIN_COMPARED]
-    if group.impact_ratio is None or all(g is group for g in compared):
-        return None
-    highest = max(compared, key=lambda g: g.impact_ratio or 0)
-    own, top = (g.rates["selection"].after for g in (group, highest))
-    if own.low is None or own.high is None or not top.low or not top.high:
-        return None
-    return _Impact(group, highest, group.impact_ratio, own.low / top.high, own.high / top.low)
-
-
-def ranked_impacts(report: Report) -> list[_Impact]:
-    """The groups that can be judged: those surely under four fifths first, and then the lowest."""
-    tables = (*report.attributes.values(), report.groups)
-    impacts = (_impact(g, groups) for groups in tables for g in groups if g.group is not None)
-    judged = [impact for impact in impacts if impact and impact.status != "small"]
-    return sorted(judged, key=lambda impact: (impact.status != "below", impact.value))
-
-
 def _opened(report: Report, n: int) -> list[Alarm]:
     """The alarms to show unfolded: the latest that stand, or else the latest of all."""
     standing = [alarm for alarm in report.alarms if alarm.cleared_at is None]
     return (standing[-n:] or list(report.alarms[-1:]))[::-1]
 
 
-def _pictures(report: Report, baseline: Report | None, opened: Sequence[Alarm]) -> dict[str, str]:
+def _notable(shifts: Sequence[Shift]) -> list[Shift]:
+    """The kinds of shift that matter, largest first. A change in outcomes always does."""
+    ranked = sorted(shifts, key=lambda shift: -(shift.size or 0))
+    return [
+        shift
+        for k, shift in enumerate(ranked)
+        if not k or shift.kind == "concept" or (k < 2 and (shift.size or 0) >= _NOTABLE)
+    ]
+
+
+def _pictures(report: Report, baseline: Report | None) -> dict[str, dict[str, str]]:
+    """Each picture that has something to show, for a wide page and for a narrow one."""
     from .. import plot
 
-    drawn = {}
-    if len(report.timeline) > 1:
-        measures = [
-            name
-            for name in ("accuracy", "gap")
-            if any(getattr(step, name) is not None for step in report.timeline)
-        ]
-        panels = [
+    def known(figures: Iterable[float | None]) -> bool:
+        return sum(figure is not None for figure in figures) > 1
+
+    along = [m for m in ("accuracy", "gap") if known(getattr(s, m) for s in report.timeline)]
+    stacks: dict[str, list[Callable[..., object]]] = {
+        "timeline": [
             functools.partial(plot.timeline, report, measure=name, baseline=baseline, legend=not k)
-            for k, name in enumerate(measures)
-        ]
-        for name, width in {"wide": 7.6, "narrow": 3.7}.items() if panels else ():
-            drawn[name] = plot.svg((width, 0.9 + 1.7 * len(panels)), panels)
-    mapped = opened[0] if opened else report
-    if sum(region.position is not None for region in mapped.regions) > 1:
-        drawn["map"] = plot.svg((4.4, 3.6), [functools.partial(plot.harm_map, mapped)])
+            for k, name in enumerate(along)
+        ],
+        "periods": [
+            functools.partial(plot.periods, report, measure=name)
+            for name in ("accuracy", "selection", "auc")
+            if known(getattr(period, name).value for period in report.periods)
+        ],
+        "clusters": [functools.partial(plot.clusters, report)] * (len(report.cluster_history) > 1),
+    }
+    return {
+        name: {
+            layout: _address(plot.svg((width, margin + 1.6 * max(len(panels), 1.4)), panels))
+            for layout, (width, margin) in _LAYOUTS.items()
+        }
+        for name, panels in stacks.items()
+        if panels
+    }
+
+
+def _address(svg: bytes) -> str:
     # As images, the pictures share no styles or ids with the page.
-    prefix = "data:image/svg+xml;base64,"
-    return {name: prefix + base64.b64encode(svg).decode() for name, svg in drawn.items()}
-
-
-def _percent(value: float | None, digits: int = 0) -> str:
-    if value is None:
-        return _TOO_FEW
-    # Rounding must not turn "a few" into "none", or "nearly all" into "all".
-    text = f"{value:.{digits}%}"
-    if 1e-9 < value < 1 - 1e-9 and float(text[:-1]) in (0, 100):
-        return f"<{10**-digits:g}%" if value < 0.5 else f">{100 - 10**-digits:g}%"
-    return text
-
-
-def show_ratio(value: float) -> str:
-    """A ratio to two places. One under four fifths is never rounded up to it."""
-    return f"{min(value, FOUR_FIFTHS - 0.01) if _under_four_fifths(value) else value:.2f}"
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 @functools.cache
@@ -189,22 +151,26 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "count": wording.count,
+        "notable": _notable,
         "number": "{:,}".format,
-        "percent": _percent,
-        "one_a_line": functools.partial(re.sub, r" (?=\w+=)", "\n"),
-        "points": lambda gap: _TOO_FEW if gap is None else f"{100 * gap:.1f} points",
+        "options": lambda text: dict(re.findall(r'(\w+)=["\']?([^\s"\',]+)', text)),
+        "percent": wording.percent,
+        "points": wording.points,
         "ratio": show_ratio,
         "score": "{:z.2f}".format,
-        "sentence": lambda text: text[:1].upper() + text[1:].removesuffix(".") + ".",
+        "sentence": wording.sentence,
     }
     environment.globals |= {
         "CRITERIA": CRITERIA,
         "MIN_COMPARED": MIN_COMPARED,
         "MIN_ROWS": MIN_ROWS,
         "RATE_NAMES": RATE_NAMES,
-        "WIDE_GAP": _WIDE_GAP,
-        "impact_of": _impact,
+        "answers": answers,
+        "history": history,
+        "impact_of": impact_of,
         "ranked_impacts": ranked_impacts,
+        "wording": wording,
     }
     return environment
 

@@ -12,6 +12,7 @@ from typing import Any
 from ..data.values import Row
 from ..events import Event
 from .period import Period
+from .recent import Bare, ClusterStep, Latest
 
 HARM, WARNING, NO_HARM, NOT_ENOUGH_DATA = "harm", "warning", "no harm found", "not enough data"
 
@@ -107,6 +108,8 @@ class Region:
     p_value
         The chance of so strong a finding within `horizon` steady rows, after allowing for every
         region, group and onset.
+    evidence
+        The rates behind that finding, by name: in the reference, and from the harm's start.
     """
 
     rule: str
@@ -123,6 +126,7 @@ class Region:
     p_value: float | None
     _contains: Callable[[Row], bool] = field(repr=False, compare=False, hash=False)
     finding: str | None = field(default=None, repr=False)
+    evidence: dict[str, Change] | None = field(default=None, repr=False)
 
     def __hash__(self) -> int:
         return hash((self.rule, self.harm_score, self.rows))
@@ -202,10 +206,12 @@ class Shift:
     """A kind of shift that the evidence points to.
 
     `kind` is `"covariate"`, `"label"`, `"concept"`, `"demographic"` or `"correlation"`.
+    `size` is about what share of the rows would have to change to undo it.
     """
 
     kind: str
     detail: str
+    size: float | None = None
 
 
 @dataclass(frozen=True)
@@ -225,6 +231,11 @@ class Alarm:
     shifts: tuple[Shift, ...]
     cleared_at: int | None = None
     since: int | str | None = None
+
+    @property
+    def start(self) -> int:
+        """The number of the row at which the harm is estimated to have begun."""
+        return self.row - self.rows + 1
 
 
 @dataclass(frozen=True)
@@ -286,6 +297,12 @@ class Report:
         From a detector that has a `period`: each one's figures and verdict, oldest first.
     favourable, favourable_decision
         The favourable label and the favourable decision, as the user writes them.
+    latest, bare
+        The figures of the latest rows; and, from a classifier, those without its corrections.
+    cluster_history
+        The cluster model along the stream, in at most 48 steps.
+    dates
+        If times were given, the date of each row that the report mentions.
     """
 
     verdict: str
@@ -314,6 +331,10 @@ class Report:
     periods: tuple[Period, ...] = ()
     favourable: str = "True"
     favourable_decision: str = "True"
+    latest: Latest | None = None
+    bare: Bare | None = None
+    cluster_history: tuple[ClusterStep, ...] = ()
+    dates: dict[int, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         from .text import render

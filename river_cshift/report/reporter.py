@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ..data.batch import FAVOURABLE
+from ..data.batch import FAVOURABLE, Batch
 from ..data.counts import (
     LABELS,
     MIN_COMPARED,
@@ -23,29 +24,53 @@ from ..data.counts import (
 )
 from ..data.feature import RARE
 from ..data.schema import Schema
+from ..data.table import Table
 from ..data.times import show_time
 from ..data.view import View
 from ..engine import Snapshot
 from ..events import Events
 from ..harm.findings import Finding, Look
+from ..harm.survey import Scene
+from ..harm.timeline import Timeline
 from .drifts import drifts
 from .model import Alarm, Cluster, Region, Report, Shift, Step, plain
 from .rates import by_attribute, group_rates, known, overall_accuracy, shown
+from .recent import Bare, Latest
 from .regions import describe, describe_clusters
 from .shifts import kinds_of_shift
+from .trail import ClusterTrail, DayTrail, rows_to_date
 from .verdict import RECENT, Facts, judge
 
 _KEPT_ALARMS = 20
-_TOLD = 3  # findings in an alarm's summary
+_TOLD = 3  # clusters in the summary of an alarm of the published algorithm
 _NAMED = 20  # columns in a note
 
 
 class Reporter:
-    """Keeps the alarms as they were reported."""
+    """Keeps the alarms as they were reported, and the traces of the past that a report draws.
 
-    def __init__(self, schema: Schema, view: View, events: Events) -> None:
+    `bare` counts the model's own decisions, where corrections can make others be served.
+    """
+
+    def __init__(
+        self, schema: Schema, view: View, events: Events, bare: Timeline | None = None
+    ) -> None:
         self.schema, self.view, self.events = schema, view, events
         self.alarms: list[Alarm] = []
+        self.bare, self.days, self.trail = bare, DayTrail(), ClusterTrail()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A state saved without the traces begins them now.
+        self.__dict__.update({"bare": None, "days": DayTrail(), "trail": ClusterTrail()} | state)
+
+    def trace(
+        self, batch: Batch[Table], look: Look, scene: Callable[[], Scene | None], row: int
+    ) -> None:
+        """Keep what the plots need of a chunk."""
+        if self.bare is not None and len(batch):
+            self.bare.add(batch.replace(decision=batch.model_decision), self.schema.shape[1], row)
+        self.days.note(batch.position[batch.is_new], batch.time[batch.is_new], self.schema.zone)
+        self.trail.note(scene, row, look.alarm or bool(look.cleared))
 
     def note(self, look: Look, snapshot: Callable[[list[Finding]], Snapshot], row: int) -> None:
         """Take in what a chunk showed."""
@@ -60,7 +85,7 @@ class Reporter:
                     r.finding for r in alarm.harmful
                 ):
                     harmful, regions = alarm.harmful + more, more + alarm.regions
-                    summary = _summary(alarm_row, harmful)
+                    summary = _summary(alarm_row, harmful, alarm.shifts)
                     self.alarms[k] = dataclasses.replace(
                         alarm, summary=summary, harmful=harmful, regions=regions
                     )
@@ -87,10 +112,8 @@ class Reporter:
         criterion, groups = harm.criterion, schema.groups.values
         alarm = self.alarms[-1] if snapshot.look.alarm else None
         regions, axes = (alarm.regions, alarm.axes) if alarm else self._regions(snapshot)
-        before, after = (
-            widen(c, len(groups)) for c in (timeline.reference, timeline.since_reference)
-        )
-        open_rows = {each.row for each in snapshot.open_alarms}
+        before, after = _sides(timeline, len(groups))
+        lasting = {each.row: [f.words for f in each.findings] for each in snapshot.open_alarms}
         found = () if snapshot.scene is None else drifts(snapshot.scene)
         facts = Facts(
             harm,
@@ -100,7 +123,11 @@ class Reporter:
             *timeline.recent(row, RECENT, len(groups)),
             unlabelled=row - timeline.labelled_at,
             unmatched=ledger["unmatched"],
-            open=[each for each in self.alarms if each is alarm or each.row in open_rows],
+            open=[
+                _left(a, lasting.get(a.row, []))
+                for a in self.alarms
+                if a is alarm or a.row in lasting
+            ],
             harm_before=bool(self.alarms),
             warning=snapshot.look.warning,
             changes=found,
@@ -111,7 +138,8 @@ class Reporter:
         limits = {"max_gap": harm.max_gap, "min_ratio": harm.min_ratio}
         comparable = like_for_like(before, after)
         favourable = str(schema.classes.labels.get(FAVOURABLE, schema.classes.favourable))
-        return Report(
+        served = self._figures(timeline, row, criterion)
+        report = Report(
             verdict=verdict,
             summary=summary,
             notes=(*notes, *self._input_notes(snapshot, ledger.pop("reused"))),
@@ -125,11 +153,11 @@ class Reporter:
             axes=axes,
             alarms=tuple(self.alarms),
             n_alarms=self.events.counts["alarm"],
-            accuracy=overall_accuracy(comparable[None], after[None])[0],
-            gap=(known_gap(before, criterion), known_gap(after, criterion)),
+            accuracy=served.accuracy,
+            gap=served.gap,
             groups=group_rates(comparable[None], after[None], groups, schema.names, criterion)[0],
             attributes=by_attribute(comparable, after, groups, schema.names, criterion),
-            timeline=_steps(snapshot, before, after),
+            timeline=served.timeline,
             events=tuple(self.events.latest),
             labels={"received": int((before + after)[:, LABELS].sum()), **ledger},
             corrections=(),
@@ -137,6 +165,38 @@ class Reporter:
             changes=found,
             favourable=favourable,
             favourable_decision=favourable,
+            latest=served.latest,
+            bare=self._bare(timeline, row, criterion),
+            cluster_history=self.trail.until(snapshot.scene, row),
+        )
+        return dataclasses.replace(report, dates=self.days.dates(rows_to_date(report)))
+
+    def _bare(self, served: Timeline, row: int, criterion: str) -> Bare | None:
+        """None unless it has counted the same rows, which a converted model's has not."""
+        if self.bare is None:
+            return None
+        own, all_ = (support(t.steps.sum(axis=(0, 1)), "selection") for t in (self.bare, served))
+        return self._figures(self.bare, row, criterion) if own == all_ else None
+
+    def _figures(self, timeline: Timeline, row: int, criterion: str) -> Bare:
+        groups, latest = self.schema.groups.values, None
+        before, after = _sides(timeline, len(groups))
+        recent, n_rows = timeline.recent(row, RECENT, len(groups))
+        if n_rows:
+            then, naming = like_for_like(before, recent), (groups, self.schema.names, criterion)
+            latest = Latest(
+                row - n_rows + 1,
+                n_rows,
+                overall_accuracy(then[None], recent[None])[0],
+                known_gap(recent, criterion),
+                group_rates(then[None], recent[None], *naming)[0] if self.schema.names else (),
+                by_attribute(then, recent, *naming),
+            )
+        return Bare(
+            overall_accuracy(like_for_like(before, after)[None], after[None])[0],
+            (known_gap(before, criterion), known_gap(after, criterion)),
+            latest,
+            _steps(timeline, row, criterion, before, after),
         )
 
     def _input_notes(self, snapshot: Snapshot, reused: int) -> Iterator[str]:
@@ -197,9 +257,8 @@ class Reporter:
         row, (regions, axes) = snapshot.row, self._regions(snapshot)
         harmful = tuple(region for region in regions if region.harm)
         n_rows, since, shifts = self._onset(snapshot)
-        self.alarms.append(
-            Alarm(row, n_rows, _summary(row, harmful), harmful, regions, axes, shifts, since=since)
-        )
+        summary = _summary(row, harmful, shifts)
+        self.alarms.append(Alarm(row, n_rows, summary, harmful, regions, axes, shifts, since=since))
         open_rows = {each.row for each in snapshot.open_alarms}
         self.alarms[1 : 1 - _KEPT_ALARMS] = [
             a for a in self.alarms[1 : 1 - _KEPT_ALARMS] if a.row in open_rows
@@ -225,22 +284,40 @@ class Reporter:
         )
 
 
-def _summary(row: int, harmful: tuple[Region, ...]) -> str:
-    """An alarm in a sentence. Each kind of harm is told before a second of any."""
-    first = {region.harm: region for region in harmful[::-1]}.values()
-    told = [region for k, region in enumerate(harmful) if k < _TOLD or region in first]
+def _summary(row: int, harmful: tuple[Region, ...], shifts: tuple[Shift, ...]) -> str:
+    """An alarm in words: every harm that a test has shown, and what lies behind a gap."""
+    told = [r for k, r in enumerate(harmful) if k < _TOLD or r.p_value is not None]
     more = f"; and {len(harmful) - len(told)} more" if len(harmful) > len(told) else ""
-    return f"Harm found at row {row:,}: {'; '.join(str(region.finding) for region in told)}{more}."
+    unfair = any(region.harm == "fairness" for region in told)
+    cause = "".join(
+        f" Likely cause: {s.detail}" for s in shifts if unfair and s.kind == "correlation"
+    )
+    findings = "; ".join(str(region.finding) for region in told)
+    return f"Harm found at row {row:,}: {findings}{more}.{cause}"
 
 
-def _steps(snapshot: Snapshot, before: Array, after: Array) -> tuple[Step, ...]:
-    timeline, row = snapshot.timeline, snapshot.row
+def _left(alarm: Alarm, lasting: list[str | None]) -> Alarm:
+    """An alarm whose summary tells only the harms that have not gone, if it is known which."""
+    left = tuple(region for region in alarm.harmful if region.finding in lasting)
+    if not left or None in lasting:
+        return alarm
+    return dataclasses.replace(alarm, summary=_summary(alarm.row, left, alarm.shifts))
+
+
+def _sides(timeline: Timeline, n_groups: int) -> tuple[Array, Array]:
+    """The counts of the reference, and of all rows since."""
+    return widen(timeline.reference, n_groups), widen(timeline.since_reference, n_groups)
+
+
+def _steps(
+    timeline: Timeline, row: int, criterion: str, before: Array, after: Array
+) -> tuple[Step, ...]:
     steps = widen(timeline.steps[: -(-row // timeline.stride)].copy(), len(after))
     ends = np.minimum((np.arange(len(steps)) + 1) * timeline.stride, row)
     totals = shown(steps, np.where((ends <= timeline.warm_up)[:, None, None], before, after)).sum(
         axis=1
     )
     accuracy = np.where(support(totals, "accuracy") >= MIN_ROWS, rate(totals, "accuracy"), np.nan)
-    gaps = gap(steps, snapshot.harm.criterion, MIN_COMPARED)
+    gaps = gap(steps, criterion, MIN_COMPARED)
     labels = totals[:, LABELS].astype(int).tolist()
     return tuple(map(Step, ends.tolist(), labels, map(known, accuracy), map(known, gaps), steps))
