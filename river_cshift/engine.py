@@ -137,6 +137,10 @@ class Engine:
         if self.started:
             self.monitor.renew()
 
+    def scene(self) -> Scene | None:
+        """The clusters and the open findings, without the cost of a survey."""
+        return self.monitor.scene() if self.started else None
+
     def snapshot(self, findings: list[Finding] | None = None, rows: int = 0) -> Snapshot:
         """The state now, with a survey of the last chunk, or of so many `rows`, or of `findings`."""
         scene = survey = None

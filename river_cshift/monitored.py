@@ -19,6 +19,7 @@ from .engine import Engine, Outcome
 from .events import Event, Events
 from .harm.monitor import Monitor
 from .harm.published import ChunkMonitor
+from .harm.timeline import Timeline
 from .repair.stage import Repairer
 from .report import Cluster, Report
 from .report.reporter import Reporter
@@ -74,7 +75,8 @@ class Monitored(base.Base):
         self._schema, self._engine = schema, Engine(monitor, repairer, self.chunk_size, warm_up)
         step = min(self.chunk_size, look_every)
         self._buffer = Buffer(view, step, warm_up, self.max_waiting, repairer is not None)
-        self._reporter = Reporter(schema, view, self._events)
+        bare = None if repairer is None else Timeline(self.chunk_size, warm_up)
+        self._reporter = Reporter(schema, view, self._events, bare)
 
     @property
     def drift_detected(self) -> bool:
@@ -179,6 +181,7 @@ class Monitored(base.Base):
         if outcome.look.suspicious:
             buffer.close_soon()
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
+        self._reporter.trace(batch, outcome.look, engine.scene, buffer.n_rows)
         if engine.started and not was_started:
             buffer.keep = engine.encoder.names if engine.encoder else ()
             for doubt in self._schema.doubts():

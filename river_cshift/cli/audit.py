@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..detector import CShiftDetector
 from ..report.calendar import Times
-from ..report.html import FOUR_FIFTHS, ranked_impacts, show_ratio
+from ..report.impact import FOUR_FIFTHS, ranked_impacts, show_ratio
 from .feed import OFFSET, ROW, SCORE, SECONDS, Feed
 from .options import AuditOptions, Criterion
 from .task import Task, shared_settings

@@ -20,6 +20,7 @@ from ..report import html
 from ..report.model import Report
 from ..report.tables import TABLES
 from ..report.text import printable
+from ..report.trail import rows_to_date
 from .exits import BAD_INPUT, InputError, blame_input, exit_code
 from .feed import Feed
 from .intake import LEDGER, open_stream
@@ -100,6 +101,9 @@ def perform(
             shutil.copyfile(run.log.path, out / EVENTS)
 
     report = log.complete(task.model.report)
+    if not report.dates:  # a classifier is given no times
+        dates = log.dates(rows_to_date(report) or [1])
+        report = dataclasses.replace(report, dates={row: str(day) for row, day in dates.items()})
     notes = [*task.findings(), *_date_notes(log, report), *log.notes]
     if dropped:
         notes.append(

@@ -16,10 +16,11 @@ from ..data.schema import Schema
 from ..data.values import Row
 from ..data.view import View
 from ..harm.findings import Finding
-from ..harm.measures import EVERYONE, matched
+from ..harm.measures import EVERYONE, Measure, matched
 from ..harm.regions import Boxes
 from ..harm.regions.boxes import NO_RULE, rough_rule
 from ..harm.survey import Area, Scene, Survey
+from .evidence import evidence
 from .model import Change, Cluster, Region
 from .rates import group_rates, overall_accuracy
 from .text import RATE_NAMES
@@ -76,6 +77,9 @@ def describe(
                 p_value=None if finding is None else math.exp(-max(finding.nats, 0)),
                 _contains=Contains(area, encoder, view),
                 finding=text,
+                evidence=None
+                if finding is None
+                else evidence(finding, _name(finding.measure, schema), accuracy[k], schema),
             )
         )
     return tuple(sorted(regions, key=lambda region: (not region.harm, -region.harm_score))), axes
@@ -133,16 +137,21 @@ def _where(rule: str) -> str:
     )
 
 
+def _name(measure: Measure, schema: Schema) -> str:
+    name, label = RATE_NAMES[measure.rate], schema.classes.labels.get(measure.label)
+    # The command line turns a file's two values into True and False, which its reader never saw.
+    plain = "favourable" if measure.label == FAVOURABLE else "unfavourable"
+    kind, cases = (plain, f"{plain} outcomes") if isinstance(label, bool) else (repr(label),) * 2
+    if measure.rate == "selection" and (measure.label != FAVOURABLE or measure.harm == "selection"):
+        return f"share of decisions that are {kind}"
+    return f"{name} of {cases}" if measure.rate in ("recall", "precision") else name
+
+
 def _finding(
     finding: Finding, rule: str, group: str | None, accuracy: Change, schema: Schema
 ) -> str:
     """What is wrong, as the rest of a sentence, with the figures that show it."""
-    measure, where = finding.measure, _where(rule)
-    name, label = RATE_NAMES[measure.rate], schema.classes.labels.get(measure.label)
-    if measure.rate == "selection" and (measure.label != FAVOURABLE or measure.harm == "selection"):
-        name = f"share of decisions that are {label!r}"
-    elif measure.rate in ("recall", "precision"):
-        name += f" of {label!r}"
+    measure, where, name = finding.measure, _where(rule), _name(finding.measure, schema)
     if measure.limit is not None:
         return f"the {name} of {group} is below other groups' by more than the limit"
     sides = matched(finding.before, finding.after), finding.after
