@@ -13,6 +13,7 @@ from ..data.encoder import Encoded, FeatureEncoder
 from ..harm.findings import Finding
 from ..harm.logistic import Logistic
 from .model import Shift
+from .sizes import link_share, moved_share, strayed_share
 
 LEVEL = 0.002  # of each kind's test; they describe a change and raise no alarm
 
@@ -37,16 +38,25 @@ def kinds_of_shift(
     )
     if names := [name for p, name in moved if p * len(moved) < LEVEL]:
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        shifts.append(Shift("covariate", f"the mix of {', '.join(names[:3])}{more} has changed."))
+        detail = f"the mix of {', '.join(names[:3])}{more} has changed."
+        sizes = (
+            moved_share(*b) for n, b in zip(encoder.names, coarse, strict=True) if str(n) in names
+        )
+        shifts.append(Shift("covariate", detail, max(sizes)))
     if chi_square(*(rows.group for rows in decided)) < LEVEL:
-        shifts.append(Shift("demographic", "the groups' shares of the rows have changed."))
+        size = moved_share(*(rows.group for rows in decided))
+        shifts.append(Shift("demographic", "the groups' shares of the rows have changed.", size))
 
     positive, weight = [rows.label == FAVOURABLE for rows in labelled], [r.weight for r in labelled]
     if _differs(positive, weight) < LEVEL:
         was, now = (np.average(p, weights=w) for p, w in zip(positive, weight, strict=True))
-        shifts.append(Shift("label", f"favourable outcomes went from {was:.0%} to {now:.0%}."))
-    if _concept(encoder, labelled, positive, list(map(harmed, labelled))) < LEVEL:
-        shifts.append(Shift("concept", "rows that look the same now have different outcomes."))
+        detail = f"favourable outcomes went from {was:.0%} to {now:.0%}."
+        shifts.append(Shift("label", detail, float(abs(now - was))))
+    p, size = _concept(encoder, labelled, positive, list(map(harmed, labelled)))
+    if p < LEVEL:
+        shifts.append(
+            Shift("concept", "rows that look the same now have different outcomes.", size)
+        )
 
     inside = [rows[harmed(rows)] for rows in decided]
     links = {"outcomes": _link(labelled, positive)}
@@ -57,14 +67,18 @@ def kinds_of_shift(
         links[str(name)] = _link(inside, values) * len(encoder.names)
     if linked := [name for name in sorted(links, key=links.__getitem__) if 3 * links[name] < LEVEL]:
         detail = f"the link between group and {', '.join(linked[:3])} has changed."
-        shifts.append(Shift("correlation", detail))
-    return tuple(shifts)
+        size = max(
+            link_share(labelled, positive),
+            link_share(decided, [r.decision == FAVOURABLE for r in decided]),
+        )
+        shifts.append(Shift("correlation", detail, size))
+    return tuple(sorted(shifts, key=lambda shift: -(shift.size or 0)))
 
 
 def _concept(
     encoder: FeatureEncoder, labelled: Pair, positive: list[Array], inside: list[Array]
-) -> float:
-    """Whether outcomes stray from what the features led one to expect, anywhere or `inside`."""
+) -> tuple[float, float]:
+    """Whether and how far outcomes stray from what features foretold, anywhere or `inside`."""
     model, ones = Logistic(encoder, (2.0,), 0.5), [np.ones((len(rows), 1)) for rows in labelled]
     model.learn(ones[0], labelled[0].features, positive[0])
     chance = [
@@ -73,7 +87,8 @@ def _concept(
     excess = [p - c for p, c in zip(positive, chance, strict=True)]
     against = [e * (c - 0.5) for e, c in zip(excess, chance, strict=True)]
     weights = [r.weight for r in labelled], [1.0 * i for i in inside]
-    return 4 * min(_differs(v, w) for v in (excess, against) for w in weights)
+    p = 4 * min(_differs(v, w) for v in (excess, against) for w in weights)
+    return p, strayed_share(excess, chance, weights[0], inside)
 
 
 def _mean(values: Array, weight: Array) -> tuple[float, float]:
