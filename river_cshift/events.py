@@ -21,8 +21,9 @@ class Event:
     row
         How many rows had been seen.
     kind
-        `"alarm"`, `"recovery"` (reported harm has cleared), `"repair"`, `"rollback"` or `"retire"`
-        (a correction is no longer needed).
+        `"alarm"`, `"recovery"` (reported harm has cleared), `"accept"` (the user has accepted a new
+        reference), `"repair"`, `"rollback"`, `"retire"` (a correction is no longer needed),
+        `"proposal"` or `"rejection"`.
     message
         What happened, in a sentence.
     evidence

@@ -38,11 +38,6 @@ class DriftTracker:
         self._lags, self._calm, self._usual = 0, 0, 0.0
         self._terms: list[Array] = []
 
-    @property
-    def is_lasting(self) -> bool:
-        """Whether the model is following a drift that has outlasted the short bursts."""
-        return self.in_full and self.left > 0 and self._lags > _SHORT
-
     def update(self, batch: Batch[Encoded], weight: Array) -> None:
         self.left = max(self.left - len(batch), 0)
         self._calm += len(batch) * (not self.left)

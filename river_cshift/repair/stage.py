@@ -292,8 +292,7 @@ class CorrectingRepairer(Repairer):
         allowed = (
             self.repair.corrections and self.shape[0] <= 2 and (self.shifted_at or not self.frozen)
         )
-        # A correction is a chunk behind a model that learns each row of a drift at once.
-        if allowed and self.calibrator.is_better and not self.drift.is_lasting:
+        if allowed and self.calibrator.is_better:
             fit = self.calibrator.correction(rows.features)
             policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
         allowance = self.calibrator.lead if policy.corrections else 0
