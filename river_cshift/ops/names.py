@@ -67,8 +67,6 @@ PATHS = {
     "repeat_filter": "harm.repeats.RepeatFilter",
     "harm_scores": "harm.score.HarmScores",
     "error_signal": "harm.signals.errors.ErrorSignal",
-    "decision_signal": "harm.signals.decisions.DecisionSignal",
-    "population_shift": "repair.population.PopulationShift",
     "gap_signal": "harm.signals.gaps.GapSignal",
     "area": "harm.survey.Area",
     "timeline": "harm.timeline.Timeline",
