@@ -14,6 +14,7 @@ from .data import frames
 from .data.alignment import check_aligned
 from .data.bands import banded, read_bands
 from .data.batch import NO_LABEL, Batch
+from .data.buffer import RECORDED
 from .data.schema import Schema
 from .data.table import Coded, Table
 from .data.times import read_time
@@ -173,7 +174,7 @@ class CShiftDetector(Monitored, base.Estimator):
             self._drift_detected, schema.zone = False, zone
             record = group, decision, decision, math.nan if score is None else score, label
             offset = int(zone) if self.period and not math.isnan(zone) else 0
-            self._record(row, seen, _key(id), (*record, 1.0, 1.0, moment, offset))
+            self._record(row, seen, _key(id), (*record, 1.0, 1.0, moment, 0, offset))
             self._settle()
 
     def add_label(self, x: Row, y: Any, *, id: Any = None) -> None:
@@ -281,16 +282,14 @@ class CShiftDetector(Monitored, base.Estimator):
             schema.zone = float(zones[-1])
         columns = {"group": group, "decision": decision, "label": label, "time": times.seconds}
         if self.period:
-            columns["version"] = np.nan_to_num(times.offsets)
+            columns["utc_offset"] = np.nan_to_num(times.offsets)
         return Batch.of(table, score=scores, **columns), keys, rows
 
     def _observe(self, batch: Batch[Table]) -> Batch[Table]:
-        if self._periods is None:
-            return batch
-        # A detector has no versions, so that column brings each time's offset from UTC this far.
-        self._periods.mark(self._reporter.alarms, self._events.latest)
-        self._periods.add(batch, batch.version, len(self._schema.groups), self.n_rows)
-        return batch.replace(version=np.zeros_like(batch.version))
+        if self._periods is not None:
+            self._periods.mark(self._reporter.alarms, self._events.latest)
+            self._periods.add(batch, batch.utc_offset, len(self._schema.groups), self.n_rows)
+        return batch
 
     def _complete(self, report: Report) -> Report:
         if self._periods is None:
@@ -299,7 +298,7 @@ class CShiftDetector(Monitored, base.Estimator):
 
     def _record(self, row: Row | None, seen: Row, key: int | None, record: Any) -> None:
         """Record a checked decision, unless it has come before. Without a `row` it needs an id."""
-        buffer, (group, decision, _, _, label) = self._buffer, record[:5]
+        buffer, (group, decision, _, _, label, *_) = self._buffer, record
         earlier = None if key is None else buffer.earlier(key, seen, group, decision)
         if key is not None and earlier is not None:
             if label != NO_LABEL:
@@ -327,7 +326,7 @@ class CShiftDetector(Monitored, base.Estimator):
             else:
                 n, one = 1, batch[done : done + 1]
                 seen = buffer.see(rows[done], None) if rows else one.features.rows()[0]
-                record = [column[0].item() for column in one.columns[1:-2]]
+                record = [getattr(one, name).item() for name in RECORDED]
                 self._record(None, seen, keys[done] if keys else None, record)
             done += n
             if buffer.due:

@@ -16,7 +16,6 @@ from .data.table import Coded, Table
 from .data.values import Row
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
-from .repair.predictor import Prediction
 from .repair.probing import PROBED_ROWS
 
 
@@ -137,7 +136,7 @@ class FrameWrapper(GovernedWrapper):
             buffer.add_many(part.replace(decision=self._decide(part, rival[rows]), version=version))
             if self._probe_at < math.inf:
                 shown = frames.read_rows(self._shown(frame[rows]).tail(PROBED_ROWS))
-                self._probes += (Prediction(x, x, False, {}, {}, 0, 0, 0, 0, 0) for x in shown)
+                self._probes += ((x, {}) for x in shown)
             if buffer.due:
                 self._close()
         self._events.deliver()

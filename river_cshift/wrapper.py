@@ -23,7 +23,7 @@ from .engine import Outcome
 from .monitored import MAX_CHUNK_SIZE, Monitored
 from .repair import probing
 from .repair.fitted import FittedClassifier, is_fitted
-from .repair.learner import Learner
+from .repair.learner import Learner, PublishedLearner
 from .repair.models import for_prediction, predict
 from .repair.predictor import Prediction, Predictor
 from .repair.stage import CorrectingRepairer, PublishedRepairer, Repairer
@@ -83,11 +83,10 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             self._repairer = CorrectingRepairer(*parts, self.max_gap, frozen=fitted or manual)
         until = 0 if monitors or fitted else warm_up if manual else math.inf
         follows_need = self._sees_all and not published
-        self._learner = Learner(
-            model, repair, self._repairer, rng, warm_up, until, follows_need, published
-        )
+        learner = PublishedLearner if published else Learner
+        self._learner = learner(model, repair, self._repairer, rng, warm_up, until, follows_need)
         self._predictor = Predictor(model, schema.classes, schema.binary, self.threshold)
-        self._probes: deque[Prediction] = deque(maxlen=probing.PROBED_ROWS)
+        self._probes: deque[tuple[Row, dict[str, Any]]] = deque(maxlen=probing.PROBED_ROWS)
         self._probe_at = 0 if isinstance(self._repairer, CorrectingRepairer) else math.inf
         self._read_by_model: set[Hashable] = set()
         self._assemble(
@@ -262,20 +261,10 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
     def _add(
         self, p: Prediction, seen: Row, group: int, label: int, weight: float, given: float
     ) -> int:
-        self._probes.append(p)
+        self._probes.append((p.shown, p.kwargs))
+        decided = group, p.decision, p.model_decision, p.model_score
         version = self._repairer.versions.number
-        record = (
-            group,
-            p.decision,
-            p.model_decision,
-            p.model_score,
-            label,
-            weight,
-            given,
-            math.nan,
-            version,
-        )
-        return self._buffer.add(seen, record)
+        return self._buffer.add(seen, (*decided, label, weight, given, math.nan, version, 0))
 
     def _try_on_a_copy(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
         """Raise if a row that is not all numbers would break the model. Changes nothing."""
@@ -312,8 +301,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
 
     def _probe(self) -> None:
         """Find the features that corrections may read. A learning model can come to read more."""
-        model, view, kwargs = self._learner.model, self._buffer.view, self._probes[-1].kwargs
-        rows, allowed = [p.shown for p in self._probes], (self.repair or Repair()).features
+        model, view, kwargs = self._learner.model, self._buffer.view, self._probes[-1][1]
+        rows, allowed = [row for row, _ in self._probes], (self.repair or Repair()).features
 
         def score(rows: Sequence[Row]) -> list[Any]:
             if isinstance(model, FittedClassifier):

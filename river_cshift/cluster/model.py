@@ -59,7 +59,7 @@ class ClusterModel:
         points = encoder.points(sample)
         self.distance_threshold = distance_threshold or choose_threshold(points)
         self.ids, self.born = np.zeros((2, MAX_CLUSTERS), np.int64)
-        self.n_born, self.n_merged, self.row = 0, 0, row
+        self.n_born, self.row = 0, row
         self._sums = np.zeros((MAX_CLUSTERS, points.shape[1]))
         self._moments = np.zeros((MAX_CLUSTERS, 3))  # of rows' distances: 1, d and d²
         self._uncovered, self._uncovered_at = reference[:0], np.zeros(0, np.int64)
@@ -76,7 +76,7 @@ class ClusterModel:
             self._join(latest, distances.argmin(axis=1), np.sqrt(distances.min(axis=1)))
             self._drop_faded()
         self.ids[self.ids > 0] = np.arange(np.count_nonzero(self.ids)) + 1
-        self.n_born, self.n_merged = int(self.ids.max()), 0
+        self.n_born = int(self.ids.max())
 
     @property
     def sizes(self) -> Array:
@@ -164,7 +164,6 @@ class ClusterModel:
                 self._moments[older] += self._moments[newer]
                 self._drop(newer)
                 merged.append((newer, older))
-        self.n_merged += len(merged)
         return merged
 
     def _fade(self, kept: float) -> None:

@@ -26,6 +26,7 @@ COLUMNS: dict[str, tuple[type, float]] = {
     "training_weight": (np.float64, 1),
     "time": (np.float64, np.nan),
     "version": (np.int32, 0),
+    "utc_offset": (np.int32, 0),
     "delay": (np.int64, 0),
     "is_new": (np.bool_, True),
 }
@@ -64,8 +65,8 @@ class Batch(Generic[F]):
         The inverse of the chance that the label was asked for.
     training_weight
         The caller's weight for learning the label.
-    time
-        Seconds since 1970, or NaN.
+    time, utc_offset
+        Seconds since 1970, or NaN; and the offset of the time's own zone.
     version
         The version of the repairs that made the decision.
     delay
@@ -85,6 +86,7 @@ class Batch(Generic[F]):
     training_weight: Array
     time: Array
     version: Array
+    utc_offset: Array
     delay: Array
     is_new: Array
 

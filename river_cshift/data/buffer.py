@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .archive import Archive
-from .batch import COLUMNS, FAVOURABLE, NO_LABEL, Batch
+from .batch import FAVOURABLE, NO_LABEL, Batch
 from .counts import Array
 from .table import Table, floats
 from .values import Row
@@ -18,9 +18,20 @@ from .waiting import Waiting, agrees, row_key
 MAX_WARM_UP_CHUNK = 20_000
 _KEPT_FEATURES = 64  # a wider row is keyed at once, so that it need not be kept
 
-# The columns that `add` takes after a row's position, in order.
-Record = tuple[int, int, int, float, int, float, float, float, int]
-_RECORDED = list(COLUMNS)[:-2]
+# The columns that `add` takes, in order. A plain tuple costs a row far less than a named one.
+RECORDED = (
+    "group",
+    "decision",
+    "model_decision",
+    "score",
+    "label",
+    "weight",
+    "training_weight",
+    "time",
+    "version",
+    "utc_offset",
+)
+Record = tuple[int, int, int, float, int, float, float, float, int, int]
 
 
 class Buffer:
@@ -211,7 +222,7 @@ class Buffer:
         if self.rows:
             rows = self.rows if self.view.plain else list(map(self._transformed, self.rows))
             columns = floats(self.records).reshape(len(rows), -1).T
-            named = dict(zip(_RECORDED, columns, strict=True))
+            named = dict(zip(("position", *RECORDED), columns, strict=True))
             table = Table.from_rows(rows, self.keep).declare(self.declared)
             self.parts.append(Batch.of(table, **named))
             self.rows, self.records = [], []

@@ -44,13 +44,20 @@ class Posterior:
         """For each row, the chance that it has changed in each way."""
         return spread(self.regions.members(rows), self.weights)
 
+    def chance(self, rows: Encoded) -> Array:
+        """For each row, the chance that it has changed at all."""
+        return np.asarray(self.chances(rows).sum(axis=1))
+
+    def inside(self, rows: Encoded) -> Array:
+        return self.chance(rows) > 0.5
+
     def updated(self, rows: Encoded, log_ratios: Array) -> Posterior:
         sums = totals(self.regions.members(rows), log_ratios, len(self.log_odds))
         return Posterior(self.regions, self.log_odds + sums)
 
     def typical(self, rows: Encoded) -> RegionSet:
         """The one region that best stands for all of them, over some rows."""
-        return most_like(self.regions, rows, self.chances(rows).sum(axis=1) > 0.5)
+        return most_like(self.regions, rows, self.inside(rows))
 
 
 @dataclass(frozen=True)
@@ -144,7 +151,7 @@ class Change:
 
     def update(self, rows: Encoded, log_ratios: Array, now: int) -> int | None:
         """Take in rows. If they show that it has turned into another change, return since when."""
-        inside = self.posterior.chances(rows).sum(axis=1) > 0.5
+        inside = self.posterior.inside(rows)
         sums = np.r_[log_ratios[inside].sum(axis=0), 0]
         # A CUSUM for each other alternative, and last for none.
         self._began[self._cusum <= 0] = now - len(rows)

@@ -30,11 +30,11 @@ MAX_CHANGES = 8
 # Log-odds of a watched region from which its edges are searched for: while that takes few rows,
 # and later.
 _PROMISING, _YOUNG = (-6.0, -3.5), 800
-_RIVAL = 3.0  # nats below the most suspect region, within which another is searched from too
+_RUNNER_UP = 3.0  # nats below the most suspect region, within which another is searched from too
 _OVERLAP = 0.3  # of a region's rows that it must keep when its edges are fitted again
 _APPEARED = 12.0  # nats that show a region to have grown
 # How far rows may lean from the null hypothesis, at 0, towards an alternative, at 1.
-_LEANINGS = np.r_[-0.6, -0.4, -0.25, -0.15, -0.07, 0, 0.02, np.arange(1, 27) / 20]
+_MIXTURE_WEIGHTS = np.r_[-0.6, -0.4, -0.25, -0.15, -0.07, 0, 0.02, np.arange(1, 27) / 20]
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
@@ -62,6 +62,7 @@ class Evidence:
         self.reference = reference = reference[signal.relevant(reference)]
         self.reference_expected = signal.expect(reference)
         log_ratios = self._log_ratios(self.reference_expected, reference)
+        # Beside each row: its chance under the null hypothesis, its log ratios and its hazard.
         self.window = Window(WINDOW, reference, self.reference_expected, log_ratios, np.zeros(0))
         self.changes: list[Change] = []
         self.suspect: Fit | None = None
@@ -132,8 +133,8 @@ class Evidence:
         """Turn a fit to the latest rows into a change, and take it into the null hypothesis."""
         n = min(int(found.longest * 1.3), self.window.n_seen - self._settled_at)
         rows, log_ratios = self.window.last(n), self.window.extra(n)[1]
-        rivals = self._fits(found.posterior, rows.features, log_ratios) if confirmed else []
-        found = max([found, *rivals], key=lambda each: each.posterior.total)
+        others = self._fits(found.posterior, rows.features, log_ratios) if confirmed else []
+        found = max([found, *others], key=lambda each: each.posterior.total)
         now, rows = self.window.n_seen, self.window.last(found.longest)
         since = int(np.quantile(rows.position[-found.length :], 0.02, method="lower"))
         change = Change(found.posterior, now - found.length, since, int(rows.position.min()), now)
@@ -143,7 +144,7 @@ class Evidence:
         self.changes.append(change)
         change.confirmed = confirmed
         recent = self.window.last(found.length)
-        chances = found.posterior.chances(recent.features).sum(axis=1)
+        chances = found.posterior.chance(recent.features)
         change.broad = bool(
             np.average(chances, weights=recent.weight) > _BROAD
             and not self.signal.strong[found.posterior.alternative]
@@ -163,8 +164,8 @@ class Evidence:
         """The log-odds of a change, with little trust in the null hypothesis.
 
         A region's earlier rows may lean towards the alternative too, so its likelihood ratio is
-        replaced by that of the two sides differing. One that has only appeared among the recent
-        `decisions` has no earlier rows.
+        replaced by a profile likelihood ratio for the two sides differing. One that has only
+        appeared among the recent `decisions` has no earlier rows.
         """
         regions, total, odds = self._confirmed
         if regions is not found.posterior.regions or abs(found.posterior.total - total) > 1:
@@ -187,13 +188,13 @@ class Evidence:
             return -math.inf
         rows, expected = rows[inside], expected[inside, None]
         step = self.signal.alternatives(expected[:, 0], rows)[:, [posterior.alternative]] - expected
-        chances = (expected + _LEANINGS * step).clip(0.005, 0.995)
+        chances = (expected + _MIXTURE_WEIGHTS * step).clip(0.005, 0.995)
         nats = np.log(np.abs(chances - ~self.signal.outcome(rows)[:, None]))
         doubt = ((logit(chances[first:]) - logit(expected[first:])) ** 2).mean(axis=0)
         before = nats[:last].sum(axis=0) - doubt / (2 * self.signal.misfit**2)
         after = nats[first:].sum(axis=0)
         apart = before.max() + after.max() - (before + after).max()
-        claimed = (after[_LEANINGS == 1] - after[_LEANINGS == 0])[0]
+        claimed = (after[_MIXTURE_WEIGHTS == 1] - after[_MIXTURE_WEIGHTS == 0])[0]
         return float(posterior.total - max(claimed - apart * (after.argmax() > before.argmax()), 0))
 
     def _has_appeared(self, region: RegionSet, recent: Encoded) -> bool:
@@ -249,7 +250,7 @@ class Evidence:
 
     def _fits(self, posterior: Posterior, rows: Encoded, log_ratios: Array) -> list[Fit]:
         """Each family's fit to a change in the latest rows, if it is about the same rows."""
-        inside, hazard = posterior.chances(rows).sum(axis=1) > 0.5, self.window.extra(len(rows))[2]
+        inside, hazard = posterior.inside(rows), self.window.extra(len(rows))[2]
         fits = []
         for family in self.families:
             own = type(family.regions) is type(posterior.regions)
@@ -257,7 +258,7 @@ class Evidence:
                 continue
             start = most_like(posterior.regions if own else family.regions, rows, inside)
             found = fit(start, rows, log_ratios, hazard, self._prior_of(family), self.rng)
-            moved = found.posterior.chances(rows).sum(axis=1) > 0.5
+            moved = found.posterior.inside(rows)
             if (moved & inside).sum() > _OVERLAP * min(moved.sum(), inside.sum()):
                 fits.append(found)
         return fits
@@ -312,8 +313,8 @@ class Evidence:
         starts = [
             (start, length, prior)
             for odds, start, length, prior in leaders
-            if odds > max(_PROMISING[length > _YOUNG or self.signal.pause > 0], top - _RIVAL)
-            and (now - searched_at > length / 4 or odds > was + _RIVAL / 2)
+            if odds > max(_PROMISING[length > _YOUNG or self.signal.pause > 0], top - _RUNNER_UP)
+            and (now - searched_at > length / 4 or odds > was + _RUNNER_UP / 2)
         ]
         fits: list[tuple[float, int, Fit, Array]] = []
         for start, length, prior in starts:

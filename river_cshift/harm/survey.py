@@ -118,9 +118,9 @@ class Scene:
             own = chances[int(evidence.signal.measure.between_groups)]
             for posterior in evidence.posteriors():
                 if posterior.total > -np.inf:
-                    own += expit(posterior.total) * posterior.chances(rows).sum(axis=1)
+                    own += expit(posterior.total) * posterior.chance(rows)
             for change in evidence.changes:
-                own += change.confirmed * change.posterior.chances(rows).sum(axis=1)
+                own += change.confirmed * change.posterior.chance(rows)
         for finding in self.open:
             if finding.region is None:
                 chances[int(finding.measure.harm in ("fairness", "limit"))] = 1

@@ -91,6 +91,7 @@ PATHS = {
     "selector": "repair.selector.Selector",
     "repairer": "repair.stage.Repairer",
     "correcting_repairer": "repair.stage.CorrectingRepairer",
+    "published_learner": "repair.learner.PublishedLearner",
     "published_repairer": "repair.stage.PublishedRepairer",
     "threshold_optimizer": "repair.threshold.ThresholdOptimizer",
     "threshold_shift": "repair.threshold.ThresholdShift",

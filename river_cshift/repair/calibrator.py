@@ -82,9 +82,9 @@ class GlobalCalibrator:
         )
         self.is_better = bool(self.lead > floor[0] and self._sums[2] > floor[1])
 
-        levers = np.array([weight, weight * forecast.clip(-2, 2)])
+        directions = np.array([weight, weight * forecast.clip(-2, 2)])
         self._surprise *= np.exp(-len(y) / np.array([[100], [50]]))
-        self._surprise += levers @ (y - p), levers**2 @ (p * (1 - p))
+        self._surprise += directions @ (y - p), directions**2 @ (p * (1 - p))
         if (self._surprise[0] ** 2 > _SURPRISE**2 * (self._surprise[1] + 1)).any():
             self.loosen()
 

@@ -36,22 +36,28 @@ class DriftTracker:
     def __init__(self) -> None:
         self.left, self.in_full = 0, True
         self._lags, self._calm, self._usual = 0, 0, 0.0
-        self._terms: list[Array] = []
+        self.start()
+
+    def start(self) -> None:
+        """Begin the next test, also when rows get another encoding."""
+        self._n_labels, self._slope, self._information = 0, np.zeros(1), np.zeros((1, 1))
 
     def update(self, batch: Batch[Encoded], weight: Array) -> None:
         self.left = max(self.left - len(batch), 0)
         self._calm += len(batch) * (not self.left)
         known, numbers = batch.labelled, batch.features.numbers[:, :_MAX_NUMBERS]
         residual = weight * ((batch.label == FAVOURABLE) - expit(batch.score))
-        terms = np.column_stack([np.ones(len(batch)), numbers]) * residual[:, None]
-        self._terms.append(terms[known])
-        if sum(map(len, self._terms)) < _LABELS:
+        terms = (np.column_stack([np.ones(len(batch)), numbers]) * residual[:, None])[known]
+        self._n_labels += len(terms)
+        slope = self._slope = self._slope + terms.sum(axis=0)
+        information = self._information = self._information + terms.T @ terms
+        if (n_labels := self._n_labels) < _LABELS:
             return
-        terms, self._terms = np.vstack(self._terms), []
-        slope, n = terms.sum(axis=0), terms.shape[1]
+        self.start()
+        n = len(slope)
         # Rao's score test, less what chance gives, for each `_LABELS` labels.
-        test = slope @ np.linalg.solve(terms.T @ terms + 0.1 * np.eye(n), slope)
-        excess = (test - n) * min(_LABELS / len(terms), 1)
+        test = slope @ np.linalg.solve(information + 0.1 * np.eye(n), slope)
+        excess = (test - n) * _LABELS / n_labels
         if self.in_full and not self.left:
             self._usual += (max(excess, 0) - self._usual) / 3
         elif excess > 1.5 * self._usual + _SURE * math.sqrt(2 * n):

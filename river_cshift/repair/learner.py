@@ -39,16 +39,15 @@ class Learner:
         warm_up: int,
         until: float,
         follows_need: bool,
-        published: bool,
     ) -> None:
         self.repair, self.repairer, self.warm_up, self.until = repair, repairer, warm_up, until
-        self.updater, self.published = ModelUpdater(model, repair, rng), published
+        self.updater = ModelUpdater(model, repair, rng)
         self.growth = Growth(model, warm_up) if follows_need and until > warm_up else None
         self.follows_drift = follows_need and repair.share is None
         self.held: dict[int, tuple[TrainingExample, Prediction]] = {}
         self.checkpoint: Checkpoint | None = None
-        self.has_grown = self.retrain_due = False
-        self._alarm_at = 0
+        self.has_grown = self.retrain_due = self._was_untrained = False
+        self._alarm_at = self._trained_at = 0
 
     @property
     def model(self) -> Any:
@@ -62,8 +61,10 @@ class Learner:
     def add(
         self, example: TrainingExample, prediction: Prediction, position: int, at_once: float | None
     ) -> None:
-        """Take a labelled row. Unless it is needed now, or wanted `at_once` with an importance
-        weight, it waits for `release`."""
+        """Take a labelled row.
+
+        It waits for `release`, unless it is needed now or has an importance weight `at_once`.
+        """
         if position >= self.until:
             return
         if self.growth is not None and self.growth.growing:
@@ -81,21 +82,19 @@ class Learner:
 
     def release(self, positions: Array, weights: Array, alarm: bool, row: int) -> None:
         """At a chunk's end, learn the held rows that were selected, each with its weight."""
-        held, self.held, queued = self.held, {}, len(self.updater.queue)
-        for position, weight in zip(positions.tolist(), weights.tolist(), strict=True):
-            if position in held:
-                example, prediction = held[position]
-                example = example._replace(weight=example.given)
-                if self.published:
-                    self.updater.add(example._replace(weight=example.given * weight))
-                else:
-                    self._learn(example, prediction, weight, guarded=True)
+        for example, prediction, weight in self._selected(positions, weights):
+            self._learn(example, prediction, weight, guarded=True)
         if alarm:
-            self._alarm_at = row
-        due = len(self.updater.queue) > queued if self.published else alarm
-        self.retrain_due |= due and bool(self.updater.memory)
+            self._alarm_at, self.retrain_due = row, bool(self.updater.memory)
+        # With late labels, the reference was decided by a model that had learned next to nothing.
+        if row <= self.warm_up < self.until:
+            self._was_untrained = 4 * self.updater.n_learned < row
+        elif self._was_untrained and 4 * self.updater.n_learned >= 3 * self.warm_up:
+            self._was_untrained, self._trained_at = False, row
+        if self._trained_at and row >= self._trained_at + self.warm_up:
+            self.has_grown, self._trained_at = True, 0
         self.repairer.drift.in_full = self.learns_all or row <= self.warm_up
-        if self.repair.guard and self.warm_up <= row < self.until and not self.published:
+        if self.repair.guard and self.warm_up <= row < self.until:
             self._guard(row)
 
     def update(self, chunk_ended: bool, row: int) -> None:
@@ -107,6 +106,15 @@ class Learner:
             message = f"the model was retrained on {n:,} rows"
             self.repairer.versions.record("repair", message, row, ({"rows": n}, {}, {}), old)
         self.updater.update(chunk_ended)
+
+    def _selected(
+        self, positions: Array, weights: Array
+    ) -> list[tuple[TrainingExample, Prediction, float]]:
+        """The selected rows, each with only its caller's weight. The others are let go."""
+        held, self.held = self.held, {}
+        pairs = zip(positions.tolist(), weights.tolist(), strict=True)
+        found = [(*held[position], weight) for position, weight in pairs if position in held]
+        return [(row._replace(weight=row.given), made, weight) for row, made, weight in found]
 
     def _learn(
         self, example: TrainingExample, prediction: Prediction, weight: float, guarded: bool
@@ -136,3 +144,12 @@ class Learner:
             ):
                 return
         self.checkpoint = Checkpoint(self.model, row)
+
+
+class PublishedLearner(Learner):
+    """Learns each chunk's selected rows with exactly their weights, and has no guard."""
+
+    def release(self, positions: Array, weights: Array, alarm: bool, row: int) -> None:
+        for example, _, weight in self._selected(positions, weights):
+            self.updater.add(example._replace(weight=example.weight * weight))
+            self.retrain_due = bool(self.updater.memory)

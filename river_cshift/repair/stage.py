@@ -72,6 +72,7 @@ class Repairer:
     ) -> None:
         """Begin again with a new encoding, from the rows so far, of which the last are new."""
         self.encoder, self.shape, self.recent = encoder, shape, Window(_RECENT, rows)
+        self.drift.start()
         self.recent.append(rows)
 
     def observe(self, batch: Batch[Any]) -> None:
@@ -277,7 +278,7 @@ class CorrectingRepairer(Repairer):
             weight = labels.training_weight * self._fairness_weights(labels)
             for change in changes:  # a local change must not bend the scores elsewhere
                 if is_strong(change):
-                    weight = weight * (change.posterior.chances(labels.features).sum(axis=1) < 0.2)
+                    weight = weight * (change.posterior.chance(labels.features) < 0.2)
             self.calibrator.learn(labels, weight, int(batch.is_new.sum()), self.boundary)
 
     def _fairness_weights(self, batch: Batch[Encoded]) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +84,7 @@ def _period(
         indexes = map(histograms.stability, reference.inputs, tally.inputs)
         inputs = dict(zip(map(str, counter.encoder.names), indexes, strict=True))
     naming = groups, schema.names, harm.criterion, _RATES
+    overall: dict[str, Any] = {name: estimates(totals, rate)[0] for name, rate in _TOTALS.items()}
     return Period(
         *calendar.describe(day, counter.period),
         rows=rows,
@@ -92,7 +94,7 @@ def _period(
         summary=summary,
         alarms=tuple(alarms),
         labels_in=proportions(np.array([labels / max(rows, labels, 1)]), np.array([rows]))[0],
-        **{name: estimates(totals, rate)[0] for name, rate in _TOTALS.items()},
+        **overall,
         auc=auc,
         calibration=error,
         expected_accuracy=expected,

@@ -97,7 +97,7 @@ class Signal(abc.ABC):
 class GroupSignal(Signal):
     """A signal that sets one known group against the others."""
 
-    pause = 300  # each row says little, and a look costs as much however few there are
+    pause = 200  # each row says little, and a look costs as much however few there are
 
     def relevant(self, batch: Batch[Encoded]) -> Array:
         return np.asarray(super().relevant(batch) & (batch.group != UNKNOWN))

@@ -61,10 +61,10 @@ class ErrorSignal(Signal):
 
     def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
         approved = (batch.model_decision == FAVOURABLE)[:, None]
-        spoilt = np.where(approved, *TRANSITIONS.T)
-        mended = TRANSITIONS.sum(axis=1) - spoilt
+        to_wrong = np.where(approved, *TRANSITIONS.T)
+        to_right = TRANSITIONS.sum(axis=1) - to_wrong
         wrong = expected[:, None]
-        changed = wrong * (1 - mended) + (1 - wrong) * spoilt
+        changed = wrong * (1 - to_right) + (1 - wrong) * to_wrong
         odds = wrong * np.exp(np.where(approved, -1, 1) * np.array([*_SHIFTS.values()]))
         changed[:, [*_SHIFTS]] = odds / (odds + 1 - wrong)
         return np.asarray(changed.clip(FLOOR, 1 - FLOOR))

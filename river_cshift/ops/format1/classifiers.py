@@ -82,6 +82,6 @@ def _probe(model: Any, recent: list[Any]) -> None:
     with contextlib.suppress(Exception):
         predict, wrapped = model._predictor.predict, model._learner.model
         predictions = [predict(wrapped, row, row, True, {}) for row in recent]
-        model._probes.extend(predictions)
+        model._probes.extend((p.shown, p.kwargs) for p in predictions)
     if model._probes:
         model._probe()

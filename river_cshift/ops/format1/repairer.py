@@ -110,7 +110,7 @@ class ConvertedRepairer(CorrectingRepairer):
         rows, converted = self.recent.last().features, self.converted
         for change in errors.changes if errors else ():
             if change.confirmed and change.since >= self.converted_at:
-                chances = change.posterior.chances(rows).sum(axis=1)
+                chances = change.posterior.chance(rows)
                 if converted is None or 2 * chances @ converted.patched(rows) <= chances.sum():
                     return True
         return False

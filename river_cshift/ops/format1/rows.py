@@ -99,7 +99,7 @@ def refill(buffer: Buffer, observer: Any, past: Batch[Table] | None, scores: Sco
     batch = _decisions(Table({}, len(chunk)), [marks for _, marks in chunk], scores)
     records = zip(*(column.tolist() for column in batch.columns[1:-2]), strict=True)
     for (row, _), record in zip(chunk, records, strict=True):
-        buffer.add(row, record)
+        buffer.add(row, (*record, 0))
     for _, marks in late:
         buffer.add_label(int(marks[POSITION]), int(marks[LABEL]))
 
