@@ -1,13 +1,15 @@
 import re
 import shutil
+import subprocess
 
 import pytest
 
 from river_cshift.report import html
-from tests.test_html import MARKUP, collapse, crowded
+from tests.test_html import MARKUP, collapse, crowded, monthly, repaired
 
 sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+SPILLS = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).length"
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
 
@@ -41,16 +43,36 @@ def test_a_crowded_report_fits_a_phone_and_a_desktop(tab, tmp_path):
     for width, picture in ((360, "narrow"), (1_280, "wide")):
         tab.set_viewport_size({"width": width, "height": 740})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
-        spills = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).length"
-        assert tab.locator("td, th").evaluate_all(spills) == 0
+        assert tab.locator("td, th").evaluate_all(SPILLS) == 0
         assert tab.locator("#verdict h2").bounding_box()["y"] < 400
         assert tab.locator("#timeline img:visible").get_attribute("class") == picture
-    assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+    assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+
+
+@pytest.mark.parametrize("make", [monthly, lambda: repaired()[0]], ids=["monthly", "repaired"])
+def test_the_seven_answers_are_on_the_first_screen(tab, tmp_path, make):
+    visit(tab, make(), tmp_path, source="decisions.csv")
+    for width, height in ((390, 844), (1_280, 720)):
+        tab.set_viewport_size({"width": width, "height": height})
+        assert tab.locator(".answers dd:visible").count() == 7
+        box = tab.locator(".answers").bounding_box()
+        assert box["y"] + box["height"] <= height
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert tab.locator("td, th").evaluate_all(SPILLS) == 0
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="needs pdftotext on PATH")
+def test_folded_parts_are_printed(tab, tmp_path):
+    visit(tab, crowded(), tmp_path)
+    tab.pdf(path=tmp_path / "report.pdf", format="A4")
+    printed = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    assert printed.count("The region held") == 20 * 7
+    assert "max_waiting" in printed
 
 
 def test_a_folded_alarm_opens_with_a_click(tab, tmp_path):
     visit(tab, crowded(), tmp_path)
-    oldest = tab.locator("#alarms > details").last
+    oldest = tab.locator("#alarms > .fold").last
     assert not oldest.locator("table").first.is_visible()
     oldest.locator("summary").first.click()
     assert oldest.locator("table").first.is_visible()
@@ -60,7 +82,7 @@ def test_markup_in_the_data_is_shown_and_not_run(tab, tmp_path):
     visit(tab, collapse(MARKUP, MARKUP), tmp_path, title="Audit")
     assert tab.title() == "Audit"
     assert MARKUP in tab.locator("#groups").inner_text()
-    assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+    assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
 
 
 def test_a_phone_prints_the_wide_layout_on_a_few_pages(tab, tmp_path):
@@ -68,7 +90,7 @@ def test_a_phone_prints_the_wide_layout_on_a_few_pages(tab, tmp_path):
     visit(tab, collapse(), tmp_path)
     tab.emulate_media(media="print")
     assert tab.locator("#timeline img:visible").get_attribute("class") == "wide"
-    assert 2 <= len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) <= 4
+    assert 2 <= len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) <= 5
 
 
 def test_a_fragment_leaves_the_notebook_around_it_alone(tab):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from river_cshift import CShiftDetector, Event, plot
 from river_cshift.report import Step
-from tests.test_html import collapse
+from tests.test_html import collapse, monthly
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_the_map_rings_the_harmful_region_in_the_users_units(ax):
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("age", "income")
     ((age, income),) = ring.get_offsets()
     assert 18 < age < 33
-    assert income > 50
+    assert 40 < income < 80
 
 
 def test_the_map_rings_nothing_without_an_alarm(ax):
@@ -48,6 +49,51 @@ def test_the_timeline_marks_alarms_that_have_left_the_events(ax):
     assert list(line(ax, "alarm")) == [report.alarms[0].row]
     assert list(line(ax, "repair")) == [3_000]
     assert line(ax, "accuracy")[4_000] < line(ax, "accuracy")[2_000] - 0.05
+
+
+def test_marks_do_not_overlap_however_many_events_there_are():
+    kinds = ("alarm", "recovery", "repair", "rollback")
+    events = [Event(1, row, k, "", {}, {}, {}) for row in range(1_000, 4_000, 20) for k in kinds]
+    figure = Figure((3.7, 3), layout="constrained")
+    ax = plot.timeline(replace(collapse(), events=events), figure.subplots(), measure="accuracy")
+    figure.draw_without_rendering()
+    boxes = [ax.get_legend().get_window_extent()]
+    for marks in (line for line in ax.lines if line.get_gid() in kinds):
+        reach = marks.get_markersize() / 2 * figure.dpi / 72
+        centres = marks.get_transform().transform(marks.get_xydata())
+        boxes += [Bbox([centre - reach, centre + reach]) for centre in centres]
+    assert len(boxes) > 40
+    assert {box.count_overlaps(boxes) for box in boxes} == {1}
+
+
+def test_the_numbers_of_regions_in_one_place_do_not_overlap(ax):
+    alarm = collapse().alarms[0]
+    plot.harm_map(replace(alarm, harmful=alarm.harmful[:1] * 5), ax)
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 5
+
+
+def test_clusters_are_marked_only_while_and_where_there_is_harm(ax):
+    report = collapse()
+    plot.clusters(report, ax)
+    rows = np.array([step.row for step in report.cluster_history])
+    drawn = {"cluster": 0, "harm": 0}
+    for patch in ax.patches:
+        if (kind := str(patch.get_gid()).split()[0]) in drawn:
+            drawn[kind] += patch.get_data().values - patch.get_data().baseline
+    assert drawn["cluster"] == pytest.approx(1)
+    assert not drawn["harm"][rows < report.alarms[0].row].any()
+    assert 0.05 < drawn["harm"][-1] < 0.4  # the young are a quarter of the rows
+
+
+def test_periods_leave_out_what_is_unknown_and_shade_harm(ax):
+    periods = monthly().periods
+    drawn = line(plot.periods(monthly(), ax), "from labels")
+    assert [drawn[k] for k in range(3)] == [period.accuracy.value for period in periods[:3]]
+    assert np.isnan(drawn[3])
+    assert not np.isnan(line(ax, "expected from the score")[3])
+    (shade,) = ax.patches
+    assert shade.get_x() + 0.5 == [period.verdict for period in periods].index("harm")
 
 
 def test_smoothing_never_shows_a_change_early(ax):
@@ -94,7 +140,7 @@ def test_names_are_not_mathtext():
     assert left.get_xlabel() == right.texts[0].get_text() == name
 
 
-@pytest.mark.parametrize("draw", [plot.harm_map, plot.timeline, plot.trade_off])
+@pytest.mark.parametrize("draw", [getattr(plot, name) for name in plot.__all__])
 def test_with_nothing_to_draw_a_new_figure_says_so(draw):
     pyplot.switch_backend("agg")
     ax = draw({} if draw is plot.trade_off else CShiftDetector("sex").report)

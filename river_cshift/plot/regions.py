@@ -105,7 +105,7 @@ def clusters(report: Report, ax: Axes | None = None) -> Axes:
             at = 1.01, floor[-1] + share[-1] / 2
             ax.text(*at, f"#{id}", va="center", color=GREY, size=8, transform=ax.transAxes)
     if any(everywhere := [float(step.everywhere) for step in steps]):
-        hatched = ax.stairs(everywhere, edges, hatch="//", color=RED, alpha=0.45, lw=0, zorder=3)
+        hatched = ax.stairs(everywhere, edges, hatch="//", color=RED, alpha=0.7, lw=0, zorder=3)
         hatched.set(gid="everywhere", label="harm across all rows")
     row_axis(ax, report)
     ax.set(ylim=(0, 1), ylabel="Share of rows")

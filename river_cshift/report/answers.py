@@ -6,12 +6,14 @@ import math
 from collections.abc import Iterator
 
 from ..data.counts import CRITERIA, MIN_COMPARED
+from ..harm.regions.boxes import NO_RULE
 from .history import bare_model, history, version
 from .impact import Impact, ranked_impacts, show_ratio
 from .model import HARM, NO_HARM, NOT_ENOUGH_DATA, WARNING, Alarm, Estimate, Region, Report
 from .period import Period
 from .recent import Latest
 from .text import RATE_NAMES
+from .verdict import MIN_TESTED
 from .wording import count, moment, onset, percent, points, sentence, when
 
 _WIDE_GAP = 0.1  # pointed out even where no impact ratio is low
@@ -135,39 +137,57 @@ def _problem(report: Report, baseline: Report | None, standing: list[Alarm]) -> 
         yield f"{scope}, groups differ widely."
 
 
+def _last_ended(report: Report) -> Alarm | None:
+    ended = [alarm for alarm in report.alarms if alarm.cleared_at is not None]
+    return max(ended, key=lambda alarm: alarm.cleared_at or 0, default=None)
+
+
+def _people(region: Region) -> str:
+    who = f"“{region.group}”" if region.group else "everyone"
+    if region.rule == "all rows":
+        return f"{who}, across all kinds of case"
+    where = "a small cluster" if region.rule == NO_RULE else f"the region “{region.rule}”"
+    return f"{who} in {where} ({percent(region.share)} of rows)"
+
+
+def _figures(region: Region) -> str:
+    there = "" if region.rule == "all rows" else ", in that region"
+    finding = str(region.finding).removesuffix(f" where {region.rule}")
+    if region.harm == "limit" and region.evidence:  # its sentence has no figures
+        rates = [percent(change.after.value) for change in region.evidence.values()]
+        finding += f" ({' against '.join(rates[:2])})"
+    return f"{there}: {finding}."
+
+
 def _whom(report: Report, standing: list[Alarm]) -> Iterator[str]:
     if standing:
         worst, regions = _worst(standing), [r for alarm in standing for r in alarm.harmful]
-        who = f"“{worst.group}”" if worst.group else "Everyone"
-        if worst.rule == "all rows":
-            yield f"{who}, across all kinds of case."
-        else:
-            yield f"{who} in the region “{worst.rule}” ({percent(worst.share)} of rows)."
+        yield sentence(_people(worst))
         groups = list(dict.fromkeys(r.group for r in regions if r.group not in (None, worst.group)))
         if len(regions) > 1:
             named = " and ".join(f"“{group}”" for group in groups[:_NAMED])
             yield f"See {count(len(regions) - 1, 'more finding')} below" + (
                 f", on {named}{' and others' * (len(groups) > _NAMED)}." if groups else "."
             )
-    elif low := _low_impacts(report)[1]:
+        return
+    if low := _low_impacts(report)[1]:
         ratio, sure = show_ratio(low[0].value), low[0].status == "below"
         yield (
             f"No open alarm names anyone, but “{low[0].group.name}” gets the favourable decision "
             f"at {ratio} of the highest rate{'' if sure else ', which could be chance'}."
         )
     else:
-        yield (
-            "It is not known."
-            if report.verdict == NOT_ENOUGH_DATA
-            else "No open alarm names anyone."
-        )
+        unknown = report.verdict == NOT_ENOUGH_DATA
+        yield "It is not known." if unknown else "No open alarm names anyone."
+    if ended := _last_ended(report):
+        yield f"The last harm was to {_people(ended.harmful[0])}."
 
 
 def _size(report: Report, standing: list[Alarm]) -> Iterator[str]:
     if standing:
-        worst = _worst(standing)
-        finding = str(worst.finding).removesuffix(f" where {worst.rule}")
-        yield f"At the alarm{'' if worst.rule == 'all rows' else ', in that region'}: {finding}."
+        yield f"At the alarm{_figures(_worst(standing))}"
+    elif ended := _last_ended(report):
+        yield f"At that past alarm{_figures(ended.harmful[0])}"
     name, accuracy = now(report)[0], report.latest.accuracy.after if report.latest else None
     if report.periods:
         # Labels come late, so the latest period may have none yet.
@@ -191,12 +211,13 @@ def _since(report: Report, standing: list[Alarm]) -> Iterator[str]:
         yield f"Since about {onset(report, own)}."
         if first is not own:
             yield f"The oldest open harm dates from about {onset(report, first)}."
-    elif ended := [alarm for alarm in report.alarms if alarm.cleared_at is not None]:
-        last = max(ended, key=lambda alarm: alarm.cleared_at or 0)
+    elif last := _last_ended(report):
         yield (
             f"The last harm ran from about {onset(report, last)} to "
             f"{moment(report, last.cleared_at or 0)}."
         )
+        if any(last.row in event.evidence.get("alarm_rows", ()) for event in report.events):
+            yield "It was then accepted as normal, and was not shown to have gone."
         if report.n_alarms > 1:
             yield f"There were {report.n_alarms:,} alarms in all."
     elif report.rows > report.warm_up:
@@ -214,10 +235,8 @@ def _done(report: Report) -> Iterator[str]:
         return
     changes = [entry.last for entry in history(report) if "version" in entry.last.evidence]
     if changes:
-        yield (
-            f"What is served has changed {count(version(report), 'time')}, last "
-            f"{when(report, changes[-1].row)}."
-        )
+        times = "once," if version(report) == 1 else f"{version(report):,} times, last"
+        yield f"What is served has changed {times} {when(report, changes[-1].row)}."
     n = len(report.corrections)
     yield f"{count(n, 'correction') if n else 'No correction'} {'are' if n > 1 else 'is'} in force."
     if report.labels["learned"]:
@@ -229,7 +248,9 @@ def _helped(report: Report, baseline: Report | None) -> Iterator[str]:
         repaired = report.corrections or version(report)
         yield "It is not known." if repaired else "There is no repair to judge."
         return
-    if (pair := _latest_pair(report, baseline)) is None:
+    first = next((e.row for e in report.events if e.evidence.get("version") == 1), 0)
+    fresh = baseline is None and report.rows - first < MIN_TESTED
+    if fresh or (pair := _latest_pair(report, baseline)) is None:
         yield "It is too early to tell."
         return
     (served, bare), figures = pair, []

@@ -48,7 +48,7 @@ def page(
     source
         A short description of the input.
     notes
-        Sentences on how the input was read, to show at the end.
+        Sentences to show under the verdict.
     baseline
         The report of the unwrapped model on the same rows, to show beside this one. By default,
         a classifier's decisions are shown beside those that it made before its corrections.
