@@ -55,6 +55,7 @@ def describe(
             if finding.measure.group != EVERYONE:
                 group = group_name(groups[finding.measure.group], schema.names)
             harm, text = finding.measure.harm, _finding(finding, rule, group, accuracy[k], schema)
+            finding.words = finding.words or text
         elif survey.harmful[k]:
             harm = "accuracy" if scores.accuracy[k] >= scores.fairness[k] else "fairness"
             rates = " or ".join(RATE_NAMES[name] for name in CRITERIA[criterion])
@@ -162,9 +163,8 @@ def _finding(
         for counts in sides
     )
     if measure.between_groups:
-        figures = (
-            "" if was is None or now is None else " from {} to {} points".format(*_apart(was, now))
-        )
+        shown = was is not None and now is not None and now > was
+        figures = " from {} to {} points".format(*_apart(was, now)) if shown else ""
         return f"the gap in {name} between {group} and the other groups has widened{figures}{where}"
     subject = f"{name} for {group}" if group else name if name == "accuracy" else f"the {name}"
     if name == "accuracy" and group is None:
@@ -177,8 +177,9 @@ def _finding(
 
 
 def _apart(first: Any, second: Any) -> tuple[str, str]:
-    """Two shares in percent, with a decimal if they would otherwise look the same."""
-    digits = int(round(100 * float(first)) == round(100 * float(second)))
+    """Two shares in percent, with a decimal if they are small or would look the same."""
+    rounded = round(100 * float(first)), round(100 * float(second))
+    digits = int(rounded[0] == rounded[1] or max(rounded) < 5)
     return f"{100 * first:.{digits}f}", f"{100 * second:.{digits}f}"
 
 
