@@ -64,7 +64,7 @@ class Monitor:
         blind: bool,
     ) -> None:
         self.harm, self.distance_threshold = harm, distance_threshold
-        self.group_signals = (GapSignal,) if blind else (GapSignal, DecisionSignal)
+        self.blind = blind
         self.size = min(warm_up, HISTORY // 2)
         self.rng = np.random.default_rng(seed or 0)
         self.alarms, self.gate = Alarms(), MaturityGate()
@@ -88,6 +88,7 @@ class Monitor:
         self.encoder, self.shape, self.row = encoder, shape, row
         self.repeats = RepeatFilter(rows)
         rows = self.gate(self.repeats(rows), row)
+        self.gate = self.gate.after(rows, row)
         self.reference = Reference(rows, max(row - MAX_REFERENCE, 0), row)
         features = rows[rows.is_new].features
         self.clusters = ClusterModel(encoder, features, self.distance_threshold, row)
@@ -180,14 +181,13 @@ class Monitor:
 
     def _gap_signals(self, rows: Batch[Encoded]) -> list[Signal]:
         signals: list[Signal] = []
+        kinds = (GapSignal,) if self.blind else (GapSignal, DecisionSignal)
         for rate in CRITERIA[self.harm.criterion]:
             sizes = np.bincount(rows.group[rows.counts_towards(rate)], minlength=2)[1:]
             largest = np.argsort(-sizes, kind="stable")
             largest = largest[sizes[largest] >= MIN_COMPARED][:-1]  # the last is the others' mirror
             groups = (largest[:_GAP_GROUPS] + 1).tolist()
-            signals += [
-                kind(self.encoder, rows, rate, g) for kind in self.group_signals for g in groups
-            ]
+            signals += [kind(self.encoder, rows, rate, g) for kind in kinds for g in groups]
         return signals
 
     def _feed(self, batch: Batch[Encoded], evidence: list[Evidence]) -> None:
