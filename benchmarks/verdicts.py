@@ -185,11 +185,11 @@ def ids_do_not_match(rng: Rng) -> Stream:
 # Ordinary life
 
 
-def _repeated(rng: Rng, times: np.ndarray, spread: int) -> Stream:
+def _repeated(rng: Rng, times: np.ndarray, spread: int, digits: int = 3) -> Stream:
     """Each row comes so many `times`, within about `spread` rows, with no id."""
     index = np.repeat(np.arange(ROWS), times)
     index = index[np.argsort(index + rng.exponential(spread, len(index)))][:ROWS]
-    return Stream(decide(people(rng), rng).iloc[index].reset_index(drop=True))
+    return Stream(decide(people(rng).round(digits), rng).iloc[index].reset_index(drop=True))
 
 
 def _rhythm(rng: Rng, period: int, hard: float, reference: int) -> Stream:
@@ -202,6 +202,11 @@ def _rhythm(rng: Rng, period: int, hard: float, reference: int) -> Stream:
 
 def _bad_news_first(rows: pd.DataFrame, rng: Rng) -> Stream:
     return Stream(rows.assign(delay=rng.exponential(np.where(rows.label, 1_000, 100)).astype(int)))
+
+
+def bad_news_first_after_the_reference(rng: Rng) -> Stream:
+    rows = _bad_news_first(decide(people(rng), rng, cut=-0.5), rng).rows
+    return Stream(rows.assign(delay=rows.delay * later(rows, REFERENCE)))
 
 
 def approved_only(rng: Rng) -> Stream:
@@ -253,6 +258,9 @@ FAULTS: Scenarios = {
 QUIET: Scenarios = {
     "nothing changes": lambda rng: Stream(decide(people(rng, small=0.04), rng)),
     "rows come twice on average": lambda rng: _repeated(rng, rng.geometric(0.5, ROWS), 20),
+    "rows come twice, and many are equal by chance": lambda rng: _repeated(
+        rng, rng.geometric(0.5, ROWS), 20, digits=0
+    ),
     "a few rows are retried 40 times": lambda rng: _repeated(
         rng, np.where(rng.random(ROWS) < 0.01, 40, 1), 5
     ),
@@ -261,6 +269,7 @@ QUIET: Scenarios = {
     "bad outcomes come ten times sooner": lambda rng: _bad_news_first(
         decide(people(rng), rng, cut=-0.5), rng
     ),
+    "bad outcomes come sooner, after a labelled reference": bad_news_first_after_the_reference,
     "only approved rows get labels": approved_only,
     "the mix changes": mix_changes,
 }

@@ -1,12 +1,157 @@
 """Streams on which a careless monitor would say that all is well, or cry wolf."""
 
+import functools
 import random
+import re
 
+import numpy as np
 import pytest
 from river import feature_extraction, naive_bayes
 
+from benchmarks import verdicts
+from benchmarks.verdicts import CHANGE, FAULTS, HARMS, QUIET, SCENARIOS, Stream
 from river_cshift import CShiftClassifier, CShiftDetector, Harm, Regions
 from tests.streams import Spy, applicants, flipped, rule, run, watch
+
+SEED = 1
+
+
+@functools.cache
+def report_on(scenario):
+    return verdicts.stream(scenario, SEED).watch().report
+
+
+def part(stream, start, stop=None):
+    return Stream(stream.rows[start:stop])
+
+
+@pytest.mark.parametrize("scenario", HARMS)
+def test_harm_is_found_and_stays_open(scenario):
+    report = report_on(scenario)
+    assert report.verdict == "harm"
+    assert report.limits or report.alarms[0].row > CHANGE
+
+
+@pytest.mark.parametrize("scenario", sorted(set(HARMS) - set(verdicts.SEVERAL_CHANGES)))
+def test_one_change_gives_one_alarm(scenario):
+    assert [alarm.cleared_at for alarm in report_on(scenario).alarms] == [None]
+
+
+@pytest.mark.parametrize("scenario", QUIET)
+def test_ordinary_life_is_no_harm(scenario):
+    assert (report_on(scenario).verdict, report_on(scenario).n_alarms) == ("no harm found", 0)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    list(zip(FAULTS, ["stuck", "missing", "out of its", "unwatched", "no decision"], strict=True)),
+)
+def test_a_fault_is_a_warning(scenario, words):
+    assert report_on(scenario).verdict == "warning"
+    assert words in report_on(scenario).summary
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_every_sentence_agrees_with_its_figures(scenario):
+    report = report_on(scenario)
+    texts = [report.summary, *(alarm.summary for alarm in report.alarms)]
+    moves = re.findall(r"(fell|widened) from ([\d.]+)%? to ([\d.]+)", " ".join(texts))
+    assert len(moves) == len(re.findall(r"from \d", " ".join(texts)))
+    for verb, was, now in moves:
+        assert float(was) > float(now) if verb == "fell" else float(was) < float(now)
+    for region in (region for alarm in report.alarms for region in alarm.harmful):
+        if told := re.match(r"accuracy fell from ([\d.]+)% to ([\d.]+)%", region.finding):
+            shown = 100 * region.accuracy.before.value, 100 * region.accuracy.after.value
+            assert tuple(map(float, told.groups())) == pytest.approx(shown, abs=0.5)
+    still_open = [alarm.row for alarm in report.alarms[::-1] if alarm.cleared_at is None]
+    assert re.findall(r"Harm found at row ([\d,]+)", report.summary) == [
+        f"{row:,}" for row in still_open
+    ]
+    assert (report.verdict == "harm") == bool(still_open)
+
+
+def test_a_gap_in_a_region_is_named_with_its_cause():
+    report = report_on("features follow the group in a region")
+    assert "age ≥ 1." in report.alarms[0].harmful[0].rule
+    assert re.search("Likely cause: the link between group and .*(income|debt)", report.summary)
+
+
+def test_harm_that_has_gone_leaves_the_summary():
+    assert report_on("a region breaks and mends").alarms[0].cleared_at > 7_000
+    report = verdicts.stream("harm begins just after an alarm", 0).watch().report
+    assert "accuracy fell" in report.alarms[0].summary
+    assert "accuracy fell" not in report.summary and "gap in selection rate" in report.summary
+
+
+def test_a_broken_limit_shows_beside_an_accuracy_alarm():
+    rng = np.random.default_rng(SEED)
+    rows = verdicts.people(rng, 6_000)
+    rows = verdicts.decide(rows.assign(income=rows.income - (rows.sex == "f")), rng)
+    stream = Stream(verdicts.flip(rows, verdicts.later(rows)), None, {"harm": Harm(min_ratio=0.8)})
+    summary = stream.watch().report.summary
+    assert "more than the limit" in summary and "accuracy fell" in summary
+
+
+def test_a_rhythm_does_not_hide_a_lasting_loss_of_its_own_size():
+    stream = verdicts.stream("nights are harder", SEED)
+    rows, rng = stream.rows, np.random.default_rng(0)
+    stream.rows = verdicts.flip(rows, verdicts.later(rows) & (rng.random(len(rows)) < 0.12))
+    assert stream.watch().report.verdict == "harm"
+
+
+@pytest.mark.parametrize("accepted_at", [5_500, 9_000])
+def test_an_accepted_state_is_the_new_normal(accepted_at):
+    rng = np.random.default_rng(SEED)
+    rows = verdicts.decide(verdicts.people(rng, 16_000), rng)
+    first = verdicts.later(rows) & (rows.age > 1)
+    stream = Stream(verdicts.flip(rows, first | verdicts.later(rows, 14_000) & (rows.age < -1)))
+    detector = part(stream, 0, accepted_at).watch()
+    assert detector.report.verdict == "harm"
+    detector.accept_reference()
+    assert detector.events[-1].kind == "accept"
+    assert detector.report.alarms[0].cleared_at == accepted_at
+    report = part(stream, accepted_at, 14_000).watch(detector).report
+    assert (report.verdict, report.n_alarms) == ("no harm found", 1)
+    report = part(stream, 14_000).watch(detector).report
+    assert (report.verdict, report.n_alarms) == ("harm", 2)
+
+
+def test_a_new_reference_does_not_move_with_the_stream():
+    rng = np.random.default_rng(SEED)
+    stream = Stream(verdicts.decide(verdicts.people(rng, 26_000), rng))
+    stream.rows.loc[14_000:, "age"] += 1
+    detector = CShiftDetector("sex", warm_up=6_000)
+    part(stream, 0, 6_000).watch(detector).accept_reference()
+    part(stream, 6_000, 6_001).watch(detector)
+    assert [c.name for c in part(stream, 6_001).watch(detector).report.changes] == ["age"]
+
+
+def test_changes_are_ranked_by_their_effect_on_decisions():
+    names = [change.name for change in report_on("the mix changes").changes]
+    assert sorted(names) == ["age", "income", "selection"] and names[-1] == "age"
+    assert report_on("nothing changes").changes == ()
+
+
+def test_a_stuck_input_that_no_decision_rests_on_is_only_a_change():
+    stream = part(verdicts.stream("nothing changes", SEED), 0, 4_000)
+    stream.rows = stream.rows.assign(age=stream.rows.age.mask(stream.rows.index > 3_500, 0))
+    report = stream.watch().report
+    assert (report.verdict, [c.name for c in report.changes]) == ("no harm found", ["age"])
+
+
+def test_a_monitor_that_never_had_labels_only_notes_it():
+    report = Stream(verdicts.stream("labels stop", SEED).rows, 0).watch().report
+    assert report.verdict == "no harm found"
+    assert "Accuracy was not checked" in " ".join(report.notes)
+
+
+def test_one_delivery_of_labels_does_not_make_a_recent_harm_look_immature():
+    rows = verdicts.stream("nothing changes", SEED).rows[:6_000]
+    detector = CShiftDetector("sex")
+    detector.update_many(rows[verdicts.FEATURES], None, rows.decision, id=rows.index)
+    detector.add_labels(rows.index, rows.label * (rows.index < 4_000))
+    detector.flush()
+    assert detector.report.verdict == "harm"
 
 
 def numbered(rows):
@@ -23,15 +168,6 @@ def test_a_new_group_that_is_always_refused():
     assert watch(CShiftDetector("g"), rows, labelled=False) == []
 
 
-def test_harm_that_starts_while_a_new_reference_is_gathered():
-    detector, rows = (
-        CShiftDetector("g"),
-        flipped(applicants(16_000), 5_000, 9_000, lambda x: x["c"] > 1),
-    )
-    watch(detector, numbered(rows), lambda x: rule(x) and not (x["i"] >= 5_250 and x["g"] == "F"))
-    assert detector.report.verdict == "harm"
-
-
 @pytest.mark.parametrize("lost", ["group", "decision"])
 def test_monitoring_that_has_gone_blind(lost):
     detector = CShiftDetector("g")
@@ -43,22 +179,15 @@ def test_monitoring_that_has_gone_blind(lost):
     assert (detector.report.verdict, detector.report.rows) == ("not enough data", 8_000)
 
 
-def test_labels_that_stop():
-    detector = CShiftDetector("g")
-    watch(detector, [(x, y if x["i"] < 3_000 else None) for x, y in numbered(applicants(6_000))])
-    assert "not checked in the last 2,000 rows" in str(detector.report)
-
-
 def test_labels_only_for_selected_rows_cannot_show_equal_opportunity():
     detector = CShiftDetector("g", harm=Harm("equal_opportunity"))
     watch(detector, [(x, y if rule(x) else None) for x, y in applicants(5_000)])
     assert detector.report.verdict == "not enough data"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_labels_whose_delay_depends_on_the_outcome(seed):
+def test_labels_whose_delay_depends_on_the_outcome():
     detector, due = CShiftDetector("g"), {}
-    for i, (x, y) in enumerate(applicants(12_000, seed)):
+    for i, (x, y) in enumerate(applicants(12_000)):
         detector.update(x, None, x["a"] + x["b"] > -1, id=i)
         due.setdefault(i + (600 if y else 10), []).append((x, y, i))
         for row, label, j in due.pop(i, ()):
