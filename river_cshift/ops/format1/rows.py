@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...data.batch import FAVOURABLE, NO_LABEL, Batch
-from ...data.buffer import Buffer
+from ...data.buffer import RECORDED, Buffer
 from ...data.counts import Array
 from ...data.table import Table
 from ...data.values import Row
@@ -97,9 +97,9 @@ def refill(buffer: Buffer, observer: Any, past: Batch[Table] | None, scores: Sco
     # A row on which an untrained model made no decision was counted, but not kept.
     chunk = [decisions.get(p, ({}, (p, 0, NO_LABEL, NO_LABEL, 1, 1))) for p in range(start, end)]
     batch = _decisions(Table({}, len(chunk)), [marks for _, marks in chunk], scores)
-    records = zip(*(column.tolist() for column in batch.columns[1:-2]), strict=True)
+    records = zip(*(getattr(batch, name).tolist() for name in RECORDED), strict=True)
     for (row, _), record in zip(chunk, records, strict=True):
-        buffer.add(row, (*record, 0))
+        buffer.add(row, record)
     for _, marks in late:
         buffer.add_label(int(marks[POSITION]), int(marks[LABEL]))
 
