@@ -42,7 +42,8 @@ class MaturityGate:
         late, decisions = batch[~batch.is_new], batch[batch.is_new]
         self._count(late[late.position >= self.since])
         held = Batch.concat([*self.held, late])
-        mature = held.position <= max(row - self._wait(held, row), self.since - 1)
+        wait = self._wait(held.position[held.position >= self.since], row)
+        mature = held.position <= max(row - wait, self.since - 1)
         self.held = [] if mature.all() else [held[~mature]]
         released = held[mature]
         return Batch.concat([decisions, released[np.argsort(released.position, kind="stable")]])
@@ -62,18 +63,20 @@ class MaturityGate:
         kept = self._cohorts[slot] == cohort
         np.add.at(self._sums, (slot, outcome), np.column_stack([kept, kept * late.delay]))
 
-    def _wait(self, held: Batch[Encoded], row: int) -> float:
+    def _wait(self, held: Array, row: int) -> float:
+        """How many rows old a cohort must be, given the positions of the labels `held`."""
         # Outcomes are compared within cohorts: in one delivery of labels, a recent harm's are the
         # youngest without being any quicker.
         n, sums = self._sums[self._sums[..., 0].all(axis=1)].T
         weights = n.prod(axis=0) / n.sum(axis=0)
         if not len(weights) or row < self.since + _YOUNG:
-            complete = len(held) and len(held) >= _COMPLETE * (np.ptp(held.position) + 1)
+            complete = len(held) and len(held) >= _COMPLETE * (np.ptp(held) + 1)
             return 0 if complete else _LONGEST
         lag = np.average(sums[1] / n[1] - sums[0] / n[0], weights=weights)
         quick, slow = self._delays if lag > 0 else self._delays[::-1]
         error = math.sqrt((slow.var() + quick.var()) / 2 / weights.sum())
         wait = _MATURE * float(np.quantile(slow, 0.95))
-        # Until a cohort is mature the slowest labels are unseen, and the lag looks too small.
-        slight = _SLOWER * quick.mean() if row > self.since + wait else 0
-        return 0 if abs(lag) <= max(slight, _LAGGING * error) else min(wait, _LONGEST)
+        # While most cohorts are immature the slowest labels are unseen, so the lag looks small.
+        is_young = row <= self.since + 2 * wait
+        slight = error if is_young else max(_SLOWER * quick.mean(), _LAGGING * error)
+        return 0 if abs(lag) <= slight else min(wait, _LONGEST)
