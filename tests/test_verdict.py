@@ -11,6 +11,8 @@ from river import feature_extraction, naive_bayes
 from benchmarks import verdicts
 from benchmarks.verdicts import CHANGE, FAULTS, HARMS, QUIET, SCENARIOS, Stream
 from river_cshift import CShiftClassifier, CShiftDetector, Harm, Regions
+from river_cshift.data.batch import Batch
+from river_cshift.harm.reference import Reference
 from tests.streams import Spy, applicants, flipped, rule, run, watch
 
 SEED = 1
@@ -116,14 +118,11 @@ def test_an_accepted_state_is_the_new_normal(accepted_at):
     assert (report.verdict, report.n_alarms) == ("harm", 2)
 
 
-def test_a_new_reference_does_not_move_with_the_stream():
-    rng = np.random.default_rng(SEED)
-    stream = Stream(verdicts.decide(verdicts.people(rng, 26_000), rng))
-    stream.rows.loc[14_000:, "age"] += 1
-    detector = CShiftDetector("sex", warm_up=6_000)
-    part(stream, 0, 6_000).watch(detector).accept_reference()
-    part(stream, 6_000, 6_001).watch(detector)
-    assert [c.name for c in part(stream, 6_001).watch(detector).report.changes] == ["age"]
+def test_a_reference_does_not_move_with_the_window_that_it_was_taken_from():
+    window = Batch.of(np.zeros(10), position=np.arange(10))
+    reference = Reference(window, 0, 10)
+    window.position[:] += 10
+    assert reference.rows.position.tolist() == list(range(10))
 
 
 def test_changes_are_ranked_by_their_effect_on_decisions():
