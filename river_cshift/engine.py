@@ -39,13 +39,17 @@ class HarmSearch(Protocol):
     @property
     def open_alarms(self) -> Sequence[OpenAlarm]: ...
 
+    @property
+    def unwatched(self) -> Sequence[str]:
+        """What keeps harm from being seen for now."""
+
     def start(
         self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: Shape, row: int
     ) -> None: ...
 
     def update(self, batch: Batch[Encoded], shape: Shape, row: int, last: bool) -> Look: ...
 
-    def accept(self) -> list[int]: ...
+    def accept(self, repairs: bool) -> list[int]: ...
 
     def renew(self) -> None: ...
 
@@ -75,6 +79,7 @@ class Snapshot:
     open_alarms: Sequence[OpenAlarm]
     scene: Scene | None
     survey: Survey | None
+    unwatched: Sequence[str]
 
 
 class Engine:
@@ -130,7 +135,7 @@ class Engine:
     def accept(self) -> list[int]:
         """Take the present state as the reference, and return the rows of the alarms that close."""
         self.look = Look()
-        return self.monitor.accept()
+        return self.monitor.accept(repairs=self.repairer is not None)
 
     def renew(self) -> None:
         """Take the latest rows as the reference, because the model has improved."""
@@ -159,6 +164,7 @@ class Engine:
             monitor.open_alarms,
             scene,
             survey,
+            monitor.unwatched if self.started else (),
         )
 
     def _gather(self, gathered: list[Batch[Table]], batch: Batch[Table]) -> None:

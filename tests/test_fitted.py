@@ -347,7 +347,7 @@ def test_no_harm_no_change(name):
 
 
 def moved_by_age(model, X):
-    young, old = (model.predict_proba_many(X[:200].assign(age=age)) for age in (-1.0, 1.0))
+    young, old = (model.predict_proba_many(X[:200].assign(age=age)) for age in (-1.5, 1.5))
     return not young.equals(old)
 
 

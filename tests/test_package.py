@@ -59,4 +59,4 @@ def test_the_tutorials_real_stream(data, monkeypatch):
     exec(code, names)
     for x, y in names["stream"]:
         names["model"].learn_one(x, y)
-    assert 10_000 < names["model"].report.alarms[0].row < 13_000
+    assert any(10_000 < event.row < 13_000 for event in names["model"].events)

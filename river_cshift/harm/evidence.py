@@ -118,7 +118,8 @@ class Evidence:
         switches = {}
         for change in self.changes:
             before, expected = expected, self._under(change, expected, batch)
-            switches[change] = change.update(batch.features, self._log_ratios(before, batch), now)
+            own = self._unclaimed(change, batch, self._log_ratios(before, batch), now)
+            switches[change] = change.update(batch.features, own, now)
         log_ratios = self._log_ratios(expected, batch)
         self.window.append(batch, null, log_ratios, np.full(len(batch), hazard / len(batch)))
         self._accumulate(members, log_ratios, hazard, now - len(batch))
@@ -229,7 +230,20 @@ class Evidence:
         for earlier in self.changes[: None if change is None else self.changes.index(change)]:
             since = slice(max(len(rows) - (self.window.n_seen - earlier.start), 0), None)
             expected[since] = self._under(earlier, expected[since], rows[since])
-        return rows, self._log_ratios(expected, rows)
+        log_ratios = self._log_ratios(expected, rows)
+        if change is not None:
+            log_ratios = self._unclaimed(change, rows, log_ratios, self.window.n_seen)
+        return rows, log_ratios
+
+    def _unclaimed(
+        self, change: Change, rows: Batch[Encoded], log_ratios: Array, now: int
+    ) -> Array:
+        """A change's log ratios for the rows until `now`, less those that a later one explains."""
+        for later in self.changes[self.changes.index(change) + 1 :]:
+            if later.confirmed and not later.broad:
+                since = slice(max(len(rows) - (now - later.start), 0), None)
+                log_ratios[since][later.posterior.chance(rows[since].features) > 0.5] = 0
+        return log_ratios
 
     def _follow(self, change: Change, switched_at: int | None) -> bool:
         """Let a change turn into another, end, or move its edges. Returns whether it did."""

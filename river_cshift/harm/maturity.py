@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..data.batch import FAVOURABLE, Batch
-from ..data.counts import Array
+from ..data.counts import MIN_COMPARED, Array
 from ..data.encoder import Encoded
 
 _KEPT = 1_000  # delays of each outcome
@@ -30,13 +30,22 @@ class MaturityGate:
     def __init__(self, since: int = 0) -> None:
         self.since = since
         self.held: list[Batch[Encoded]] = []
+        self._n_passed = 0
         self._delays: list[Array] = [np.zeros(0), np.zeros(0)]
         # For each of the latest cohorts: its number, and each outcome's labels and summed delays.
         self._cohorts = np.zeros(_COHORTS, np.int64)
         self._sums = np.zeros((_COHORTS, 2, 2))
 
+    @property
+    def is_blocked(self) -> bool:
+        """Whether labels have come, and hardly any has been let through."""
+        return self._n_passed < MIN_COMPARED <= sum(map(len, self.held))
+
     def __call__(self, batch: Batch[Encoded], row: int) -> Batch[Encoded]:
         """The rows that may be tested, now that `row` decisions have been made."""
+        self._n_passed += int(
+            (batch.labelled & batch.is_new & (batch.position >= self.since)).sum()
+        )
         if not self.held and batch.is_new.all():
             return batch
         late, decisions = batch[~batch.is_new], batch[batch.is_new]
@@ -46,6 +55,7 @@ class MaturityGate:
         mature = held.position <= max(row - wait, self.since - 1)
         self.held = [] if mature.all() else [held[~mature]]
         released = held[mature]
+        self._n_passed += int((released.position >= self.since).sum())
         return Batch.concat([decisions, released[np.argsort(released.position, kind="stable")]])
 
     def after(self, reference: Batch[Encoded], row: int) -> MaturityGate:

@@ -71,7 +71,7 @@ class Monitor:
         self.errors: Evidence | None = None
         self.gaps: list[Evidence] = []
         self.next_reference: tuple[int, int] | None = None
-        self.row = 0
+        self.row, self._forgets = 0, False
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -80,6 +80,17 @@ class Monitor:
     @property
     def open_alarms(self) -> list[OpenAlarm]:
         return self.alarms.open
+
+    @property
+    def unwatched(self) -> list[str]:
+        """What keeps harm from being seen for now."""
+        reasons = []
+        if self.next_reference is not None and self.next_reference[1] > self.row:
+            reasons.append(f"the reference is being refilled until row {self.next_reference[1]:,}")
+        if self.gate.is_blocked:
+            held = sum(map(len, self.gate.held))
+            reasons.append(f"{held:,} late labels are held until their cohorts are mature")
+        return reasons
 
     def start(
         self, encoder: FeatureEncoder, rows: Batch[Encoded], shape: tuple[int, int], row: int
@@ -98,7 +109,7 @@ class Monitor:
             self.families.append(BallFamily(self.clusters, features))
         self.history = Window(HISTORY, rows)
         self.history.append(rows)
-        self._rebuild()
+        self._rebuild(rows[:0])
 
     def update(self, batch: Batch[Encoded], shape: tuple[int, int], row: int, last: bool) -> Look:
         """Look at a chunk that ends at `row`, and may be the `last` for now."""
@@ -117,15 +128,16 @@ class Monitor:
                 if finding.change is not None:
                     finding.change.reported, finding.change.cleared_at = False, row
 
-        if self.next_reference is not None and row >= self.next_reference[1]:
+        if self.next_reference is not None and self._can_refill(*self.next_reference):
             self.reference = Reference(self.history.last(), *self.next_reference)
-            self.next_reference, self.gaps = None, []
-            self._rebuild()
+            self.errors = None if self._forgets else self.errors
+            self.next_reference, self.gaps, self._forgets = None, [], False
+            self._rebuild(batch)
         elif self.reference.add(batch) or (
             self.errors is None and self.reference.can_borrow(self.history.last())
         ):
             self.reference.settle(self.history.last())
-            self._rebuild()
+            self._rebuild(batch)
         else:
             self._feed(batch, self.evidence)
         findings = self._regional_findings(look)
@@ -133,10 +145,15 @@ class Monitor:
             self._raise([*findings, *self._overall_findings(look, last)], look)
         return look
 
-    def accept(self) -> list[int]:
-        """Take the present state as the reference. Returns the rows of the alarms that close."""
+    def accept(self, repairs: bool) -> list[int]:
+        """Take the present state as the reference. Returns the rows of the alarms that close.
+
+        The established changes are forgotten, unless `repairs` rest on them.
+        """
+        self._forgets = not repairs
         since = max((finding.since for finding in self.alarms.findings), default=0)
-        start = max(since, self.row - self.size)
+        pending = self.next_reference[0] if self.next_reference else 0
+        start = max(since, self.row - self.size, pending, self.reference.start)
         self.next_reference = start, max(start + self.size, self.row)
         for evidence in self.evidence:
             for change in evidence.changes:
@@ -157,8 +174,22 @@ class Monitor:
         criterion, weight = self.harm.criterion, self.harm.fairness_weight
         return self.scene().survey(findings, since, n_groups, criterion, weight)
 
-    def _rebuild(self) -> None:
-        """Fit what depends on the reference, and replay the rows since. Changes are kept."""
+    def _can_refill(self, start: int, end: int) -> bool:
+        """Whether a reference is due. One whose decisions have left the history waits for more."""
+        if self.row < end:
+            return False
+        rows = self.history.last()
+        held = (rows.is_new & (rows.position >= start) & (rows.position < end)).sum()
+        if held < min(MIN_COMPARED, (end - start) / 2):
+            self.next_reference = self.row, self.row + self.size
+            return False
+        return True
+
+    def _rebuild(self, batch: Batch[Encoded]) -> None:
+        """Fit what depends on the reference, and replay the rows since, which end with `batch`.
+
+        Evidence that holds changes is kept, since corrections rest on them.
+        """
         rows, fresh = self.reference.rows, []
         self.overall = OverallTests(self.harm, rows, *self.shape)
         decisions = rows[rows.is_new]
@@ -178,6 +209,8 @@ class Monitor:
         later = later[later.position >= self.reference.end]
         for first in range(0, len(later), 1_000):
             self._feed(later[first : first + 1_000], fresh)
+        kept = [each for each in self.evidence if each not in fresh]
+        self._weigh_rows(self.reference.untouched(batch), kept)
 
     def _gap_signals(self, rows: Batch[Encoded]) -> list[Signal]:
         signals: list[Signal] = []
@@ -191,9 +224,13 @@ class Monitor:
         return signals
 
     def _feed(self, batch: Batch[Encoded], evidence: list[Evidence]) -> None:
-        if not len(batch := self.reference.untouched(batch)):
+        if len(later := self.reference.untouched(batch)):
+            self.overall.add(later, *self.shape)
+            self._weigh_rows(later, evidence)
+
+    def _weigh_rows(self, batch: Batch[Encoded], evidence: list[Evidence]) -> None:
+        if not len(batch) or not evidence:
             return
-        self.overall.add(batch, *self.shape)
         members = [family.regions.members(batch.features) for family in self.families]
         for each in evidence:
             each.update(batch, members)
@@ -210,7 +247,7 @@ class Monitor:
             self._weigh(evidence, look)
             for change in evidence.changes:
                 due = self.row >= change.checked_at + _RECHECK
-                if change.confirmed and not change.reported and due:
+                if change.confirmed and not change.reported and due and not self.next_reference:
                     findings += self._harm_of(evidence, change)
         return findings
 

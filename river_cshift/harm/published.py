@@ -34,6 +34,7 @@ class ChunkMonitor:
     """
 
     open_alarms: tuple[OpenAlarm, ...] = ()
+    unwatched: tuple[str, ...] = ()
     errors = None
 
     def __init__(
@@ -76,7 +77,7 @@ class ChunkMonitor:
         selected = (self.scores.total > self.harm.harm_threshold)[self.labels]
         return Look(alarm=bool(selected.any()), selected=selected)
 
-    def accept(self) -> list[int]:
+    def accept(self, repairs: bool) -> list[int]:
         return []
 
     def renew(self) -> None:

@@ -19,6 +19,7 @@ from .policy import Policy
 
 _NEGLIGIBLE = 0.05  # a row whose outcome is this unlikely to have turned keeps its score
 _WORTH = 6.0  # nats
+_SHOWN = 2.5  # standard errors
 _USABLE = 0.6  # overlap of a region with what is left of it without the hidden features
 _PRIOR_LABELS = 2.0  # that speak for the model's own class
 
@@ -86,6 +87,14 @@ class LocalCorrection:
         return bool(
             (np.logaddexp(0, sign * without) - np.logaddexp(0, sign * with_it)).sum() > _WORTH
         )
+
+    def does_harm(self, policy: Policy, labels: Batch[Encoded]) -> bool:
+        """Whether some labels show that it spoils more decisions than it mends (McNemar's test)."""
+        without, with_it = (
+            p.decisions(labels) == labels.label for p in (policy, policy.then(self))
+        )
+        spoilt, mended = (without & ~with_it).sum(), (with_it & ~without).sum()
+        return bool(spoilt - mended > _SHOWN * math.sqrt(spoilt + mended))
 
     @property
     def name(self) -> str:

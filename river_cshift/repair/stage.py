@@ -32,6 +32,7 @@ _REVISE = 250  # rows between two revisions of the policy
 _WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.008, 0.002
 _AFTER_A_SHIFT = 8_000  # rows for which labels go to the boundary
 _RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
+_MOST = 0.5  # of the rows
 _LEAST_ALLOWANCE = 0.002  # of accuracy, that keeping to the named criterion may always cost
 
 
@@ -299,7 +300,14 @@ class CorrectingRepairer(Repairer):
         allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():
-            policy = self._with_local(policy, change, errors, rows)
+            # A model that learns follows a change in most rows sooner than a correction can.
+            if not self.frozen and change.posterior.chance(rows.features).mean() > _MOST:
+                continue
+            corrected = self._with_local(policy, change, errors, rows)
+            local: Any = corrected.get(change.number)
+            latest = rows[rows.labelled & (rows.position >= change.since)][-_REVISE:]
+            if local is not None and not local.does_harm(policy, latest):
+                policy = corrected
         if self.optimizer is not None:
             if not (self.reweighs or self.frozen):
                 allowance = max(allowance, _LEAST_ALLOWANCE)

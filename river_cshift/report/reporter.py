@@ -133,6 +133,7 @@ class Reporter:
             changes=found,
             doubts=schema.doubts() if row else [],
             grouped=bool(schema.names),
+            unwatched=snapshot.unwatched,
         )
         verdict, summary, notes = judge(facts)
         limits = {"max_gap": harm.max_gap, "min_ratio": harm.min_ratio}

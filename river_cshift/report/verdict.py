@@ -41,6 +41,8 @@ class Facts:
         Signs that an argument names something that the rows do not have.
     grouped
         Whether a sensitive attribute was named.
+    unwatched
+        What keeps the search from seeing harm for now.
     """
 
     harm: Harm
@@ -57,6 +59,7 @@ class Facts:
     changes: Sequence[Drift]
     doubts: Sequence[str]
     grouped: bool
+    unwatched: Sequence[str] = ()
 
 
 def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
@@ -82,7 +85,10 @@ def judge(facts: Facts) -> tuple[str, str, tuple[str, ...]]:
         return WARNING, f"Warning at row {facts.rows:,}: {' '.join(warnings)}", notes
     if facts.harm_before:
         return NO_HARM, "No harm now, though harm was found earlier.", notes
-    return NO_HARM, f"No harm found in the {tested:,} rows since the reference.", notes
+    summary = f"No harm found in the {tested:,} rows since the reference."
+    if facts.before[:, LABELS].sum() < MIN_COMPARED <= facts.after[:, LABELS].sum():
+        summary += " Accuracy is held only to the first labels that came."
+    return NO_HARM, summary, notes
 
 
 def is_over_the_limit(counts: Array, harm: Harm) -> bool:
@@ -103,6 +109,7 @@ def _warnings(facts: Facts) -> Iterator[str]:
 
 
 def _unwatched(facts: Facts) -> Iterator[str]:
+    yield from (f"Harm may go unseen: {reason}." for reason in facts.unwatched)
     received = (facts.before + facts.after)[:, LABELS].sum()
     if facts.unlabelled >= min(RECENT, facts.rows) and facts.unmatched >= MIN_COMPARED:
         yield f"Accuracy is unwatched: {facts.unmatched:,} labels have found no decision."
