@@ -68,14 +68,18 @@ class Signal(abc.ABC):
         """Which rows the signal reads."""
         return batch.counts_towards(self.measure.rate)
 
+    def mirrored(self, batch: Batch[Encoded]) -> Array:
+        """The rows in which each feature works on the outcome the other way round."""
+        return np.zeros(len(batch), bool)
+
     def expect(self, batch: Batch[Encoded]) -> Array:
         """Each row's chance of the outcome. Just after `adapt`, the rows are then learned."""
         if self._adapting <= 0:
-            return chance(self.null.log_odds(self.terms(batch), batch.features))
+            return chance(self._log_odds(batch))
         self._adapting -= int(batch.weight.sum())
         if self._adapting < _ADAPTS_FOR[1] - _ADAPTS_FOR[0]:
             self.null.fix_features()
-        return chance(self.null.learn(self.terms(batch), batch.features, self.outcome(batch)))
+        return chance(self._learn(batch))
 
     def adapt(self, batch: Batch[Encoded]) -> Array:
         """Take a broad change into the null hypothesis, so that later ones stand out against it.
@@ -84,14 +88,28 @@ class Signal(abc.ABC):
         """
         self.null = copy.deepcopy(self.null)
         self.null.loosen(self.shock, _FEATURE_SHOCK)
-        self.null.learn(self.terms(batch), batch.features, self.outcome(batch))
+        self._learn(batch)
         self._adapting = _ADAPTS_FOR[1]
-        return chance(self.null.log_odds(self.terms(batch), batch.features))
+        return chance(self._log_odds(batch))
 
-    def _fit(self, null: Logistic, reference: Batch[Encoded]) -> None:
-        null.learn(self.terms(reference), reference.features, self.outcome(reference))
-        null.fix_features()
+    def _fit(self, null: Logistic, reference: Batch[Encoded]) -> float:
+        """Fit the null hypothesis, and return its log-likelihood on rows that it had not seen."""
         self.null = null
+        chances = chance(self._learn(reference))
+        null.fix_features()
+        return float(np.log(np.abs(chances - ~self.outcome(reference))).sum())
+
+    def _log_odds(self, batch: Batch[Encoded]) -> Array:
+        sign = 1 - 2.0 * self.mirrored(batch)
+        return np.asarray(
+            sign * self.null.log_odds(sign[:, None] * self.terms(batch), batch.features)
+        )
+
+    def _learn(self, batch: Batch[Encoded]) -> Array:
+        mirrored = self.mirrored(batch)
+        sign, outcome = 1 - 2.0 * mirrored, self.outcome(batch) ^ mirrored
+        terms = sign[:, None] * self.terms(batch)
+        return np.asarray(sign * self.null.learn(terms, batch.features, outcome))
 
 
 class GroupSignal(Signal):

@@ -24,6 +24,10 @@ TRANSITIONS = np.array(
 # The mildest in each direction stand for a shift of the log-odds, as when a base rate moves.
 _SHIFTS = {7: -0.9, 11: 0.9}
 _KNOTS = 12  # on each side of the decision boundary
+# The null hypotheses that are tried: whether approvals are mirrored, the prior spreads of the terms
+# and of the features, and the nats that it must win by. A feature that the model neglects makes
+# mistakes rarer among its approvals and commoner among its refusals, or the reverse.
+_NULLS = (False, (0.1, 0.1, 0.0), 0.12, 0), (True, (0.5, 0.5, 0.3), 0.3, 10)
 
 
 class ErrorSignal(Signal):
@@ -47,9 +51,16 @@ class ErrorSignal(Signal):
         informative = 2 * len(scores) > len(reference) and len(np.unique(scores)) > 2
         self.imitation = None if informative else imitation
         self._calibrate(reference)
-        null = Logistic(encoder, (0.1, 0.1, 0.0), 0.12)
-        null.mean[2] = 1
-        self._fit(null, reference)
+        fits = []
+        for mirrors, terms, features, penalty in _NULLS:
+            self.mirrors = mirrors
+            null = Logistic(encoder, terms, features)
+            null.mean[2] = 1
+            fits.append((self._fit(null, reference) - penalty, null, mirrors))
+        _, self.null, self.mirrors = max(fits, key=lambda fit: fit[0])
+
+    def mirrored(self, batch: Batch[Encoded]) -> Array:
+        return np.asarray(self.mirrors & (batch.model_decision == FAVOURABLE))
 
     def outcome(self, batch: Batch[Encoded]) -> Array:
         return np.asarray(batch.model_decision != batch.label)
