@@ -66,7 +66,7 @@ class CShiftClassifier(FrameWrapper):
     ...     model.learn_one(x, y)
     ...     if model.drift_detected:
     ...         print(model.n_rows, model.report.harmful[0].rule)
-    10500 roughly income < 62,900 and tenure ≥ 9.5
+    10500 income < 42,000 and tenure ≥ 9.6
     """
 
     _sees_all = True

@@ -77,7 +77,7 @@ class CShiftDetector(Monitored, base.Estimator):
     ...     detector.update(x, y, y_pred=x["income"] > 50)
     ...     if detector.drift_detected:
     ...         print(i + 1, detector.report.harmful[0].rule)
-    5250 age < 30 and income ≥ 50
+    5250 age < 30
 
     References
     ----------
