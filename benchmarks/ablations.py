@@ -46,9 +46,9 @@ def _nothing(*arguments: Any, **keywords: Any) -> None:
 
 
 def _without(*kinds: type) -> Patch:
-    def rebuild(original: Any, monitor: Monitor) -> None:
+    def rebuild(original: Any, monitor: Monitor, batch: Any) -> None:
         monitor.families = [f for f in monitor.families if not isinstance(f, kinds)]
-        original(monitor)
+        original(monitor, batch)
 
     return _instead(Monitor, "_rebuild", rebuild)
 

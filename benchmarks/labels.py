@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ SPECS = {"accuracy": ".4f", "gap": ".3f", "odds": ".3f", "labelled": ".1%"}
 NAMES = {"gap": "parity gap", "odds": "equalised odds", "labelled": "labels used"}
 
 
-@functools.lru_cache(maxsize=1)
 def stream_of(name: str, seed: int, data: Path) -> tuple[streams.Rows, str, int]:
     """A scenario's rows, its sensitive attribute and its warm-up."""
     sensitive, warm_up = streams.sensitive_of(name), 10_000

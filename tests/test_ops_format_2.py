@@ -120,7 +120,6 @@ def test_the_writer_of_fixtures(name, tmp_path):
     check_fixture(name, tmp_path, tmp_path)
 
 
-@pytest.mark.skipif(not write_format_2.TARGET.exists(), reason="the fixtures are not written")
 @pytest.mark.parametrize("name", write_format_2.NAMES)
 def test_a_stored_file_opens_and_goes_on(name, tmp_path):
     check_fixture(name, write_format_2.TARGET, tmp_path)

@@ -25,6 +25,7 @@ _TABLES = """
 """
 # Ids are kept as digests, which are small whatever the id. A row without one gets its own.
 _KEY = "md5_number(coalesce('id ' || id, 'row {call} ' || place))"
+_IDS_AT_ONCE = 1_000_000  # DuckDB cannot group many more within its memory limit
 
 
 def of_tenant(tenant: str | None) -> str:
@@ -80,10 +81,9 @@ class Ledger:
 
     def _add_outcomes(self, given: str, call: int) -> int:
         """The first outcome for an id counts."""
-        added = self._one(f"""
-            insert into outcomes select id, arg_min(label, place), {call}
-            from ({given}) anti join outcomes using (id) group by id
-        """)
+        added = self._insert_firsts(
+            "outcomes", f"id, arg_min(label, place), {call}", given, "outcomes"
+        )
         if repeated := self._count(f"({given})") - added:
             differing = f"({given}) g join outcomes o using (id) where g.label != o.label"
             repeated -= self._count(differing)
@@ -99,9 +99,9 @@ class Ledger:
         """The first decision for an id counts."""
         run = self.connection.execute
         # A narrow table first, so that only one join has to hold whole rows.
+        run("create temp table firsts (place bigint, id uhugeint)")
+        self._insert_firsts("firsts", "min(place), id", "select id, place from incoming", "stream")
         run("""
-            create temp table firsts as select min(place) as place, id
-            from incoming anti join stream using (id) group by id;
             create temp table fresh as
             select place, label from firsts left join outcomes using (id);
             drop table firsts
@@ -118,6 +118,21 @@ class Ledger:
             """)
         again = self._count("incoming") - self._count("fresh")
         return again and again - self._note_reuse(staged.files)
+
+    def _insert_firsts(self, table: str, columns: str, rows: str, known: str) -> int:
+        """Insert a row for each id that is not `known`, and count them."""
+        self.connection.execute(f"create temp table narrow as {rows}")
+        n = self._count("narrow") // _IDS_AT_ONCE + 1
+        added = sum(
+            self._one(f"""
+                insert into {table} select {columns} from (from narrow where hash(id) % {n} = {k})
+                anti join (select id from {known} where hash(id) % {n} = {k}) using (id)
+                group by id
+            """)
+            for k in range(n)
+        )
+        self.connection.execute("drop table narrow")
+        return int(added)
 
     def _note_reuse(self, files: list[str]) -> int:
         """Count the decisions that have the id of a different one."""
