@@ -81,6 +81,12 @@ def few_waiting():
     return tuple(10 if d == 50_000 else d for d in CShiftDetector.__init__.__defaults__)
 
 
+def test_ids_that_are_joined_in_parts_give_the_same_figures(whole, monkeypatch):
+    monkeypatch.setattr("river_cshift.cli.ledger._IDS_AT_ONCE", 700)
+    twice = pd.concat([OUTCOMES, OUTCOMES[:500]])
+    assert figures(audit([*MONTHS, MONTHS[1][:200]], twice)) == figures(whole)
+
+
 def test_without_a_reference_file_the_first_call_may_be_shorter_than_warm_up():
     rows = loans(3, size=1_000)
     audit(rows[:1_000].drop(columns="repaid"), reference=None, state="s")
