@@ -7,6 +7,7 @@ import pathlib
 import shutil
 
 import pytest
+import sklearn
 
 from river_cshift import Harm, ops
 from river_cshift.cli import main
@@ -19,7 +20,14 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore:.*was saved with river",
     "ignore::river.exceptions.InconsistentVersionWarning",
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
+    "ignore:'C' was deprecated:FutureWarning",  # the programs stay as they were when stored
 )
+WITH_SKLEARN = {"batch", "classifier-sklearn", "classifier-manual", "active-monitor"}
+
+
+def check_sklearn(name):
+    if name in WITH_SKLEARN and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("it holds an estimator of scikit-learn 1.9, which no other version supports")
 
 
 @pytest.mark.parametrize("name", ["detector", "classifier", "active"])
@@ -53,6 +61,7 @@ def copy_of(name, folder):
 
 
 def opened(name, tmp_path):
+    check_sklearn(name)
     if name in programs.RUNS:
         return ops.Run(copy_of(name, tmp_path / name), programs.RUNS[name]()).model
     return ops.load(FIXTURES / "format-1" / name / "model.cshift")
@@ -158,6 +167,7 @@ def test_a_folder_under_the_default_key_resumes(name, tmp_path):
 
 
 def test_a_batch_model_keeps_its_fit_and_adapts_again():
+    check_sklearn("batch")
     model, said = ops.load(FIXTURES / "format-1" / "batch" / "model.cshift"), recorded("batch")
     assert (model.budget, model.estimator.C) == (0.3, 0.5)
     assert model.estimator_.coef_[0].tolist() == said["coef"]

@@ -11,7 +11,13 @@ from river_cshift import ops
 from river_cshift.cli import main
 from river_cshift.ops import names
 from tests.fixtures import current, programs, write_format_2
-from tests.test_ops_fixtures import FIXTURES, agreement, assert_totals, pytestmark  # noqa: F401
+from tests.test_ops_fixtures import (
+    FIXTURES,
+    agreement,
+    assert_totals,
+    check_sklearn,
+    pytestmark,  # noqa: F401
+)
 
 
 def pickled_names(path):
@@ -122,4 +128,5 @@ def test_the_writer_of_fixtures(name, tmp_path):
 
 @pytest.mark.parametrize("name", write_format_2.NAMES)
 def test_a_stored_file_opens_and_goes_on(name, tmp_path):
+    check_sklearn(name)
     check_fixture(name, write_format_2.TARGET, tmp_path)

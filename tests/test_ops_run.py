@@ -202,7 +202,7 @@ def test_any_other_setting_is_refused(tmp_path):
         wrap(compose.Pipeline(steps[1], steps[0], steps[2])),
         wrap(compose.Pipeline(steps[0], compose.Discard("b"), steps[2])),
         wrap(LogisticRegression()),
-        wrap(LogisticRegression(C=2)),
+        wrap(LogisticRegression(max_iter=200)),
         CShiftDetector("sex"),
     ]
     for i, model in enumerate(models):
@@ -229,7 +229,7 @@ def test_new_arguments_and_new_defaults_keep_a_folder_open(tmp_path):
 
 @pytest.mark.parametrize(
     "inner",
-    [forest.ARFClassifier(2, seed=0), LogisticRegression(C=2)],
+    [forest.ARFClassifier(2, seed=0), LogisticRegression(max_iter=200)],
     ids=["overwrites an argument", "scikit-learn"],
 )
 def test_a_trained_model_under_a_repr_key_still_opens(inner, tmp_path):
