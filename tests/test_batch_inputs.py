@@ -151,9 +151,9 @@ PIPELINE = Pipeline([("scale", StandardScaler()), ("last", Weighted())])
 @pytest.mark.parametrize(
     ("estimator", "adjustment"),
     [
-        (search(Weighted(), {"C": [1]}), "reweighing"),
-        (search(Unweighted(), {"C": [1]}), "reweighing"),
-        (search(PIPELINE, {"last__C": [1]}), "reweighing"),
+        (search(Weighted(), {"tol": [1e-4]}), "reweighing"),
+        (search(Unweighted(), {"tol": [1e-4]}), "reweighing"),
+        (search(PIPELINE, {"last__tol": [1e-4]}), "reweighing"),
         (search(PIPELINE, {"last": [Unweighted()]}), "reweighing"),
         (CalibratedClassifierCV(Weighted(), cv=2, ensemble=False), "reductions"),
     ],
@@ -168,8 +168,8 @@ def test_inner_cross_validation_never_meets_a_row_twice(estimator, adjustment):
 
 
 def test_a_search_gets_the_weights_themselves():
-    assert trained(search(Weighted(), {"C": [1]})).estimator_.best_estimator_.weighted_
-    assert trained(search(PIPELINE, {"last__C": [1]})).estimator_.best_estimator_[-1].weighted_
+    assert trained(search(Weighted(), {"tol": [1e-4]})).estimator_.best_estimator_.weighted_
+    assert trained(search(PIPELINE, {"last__tol": [1e-4]})).estimator_.best_estimator_[-1].weighted_
 
 
 @pytest.mark.parametrize("adjustment", ["reweighing", "reductions"])

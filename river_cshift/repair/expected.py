@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Kind:
 
     numeric: bool | None = None
     levels: tuple[Any, ...] | None = None
-    missing: Any = np.nan
+    missing: Any = field(default=np.nan, compare=False)  # NaN would equal nothing
 
 
 def column_names(estimator: Any) -> list[Any] | None:
