@@ -14,6 +14,9 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warn_missing_types: false, warnings: false}
+            docstring_section_style: list
+            separate_signature: true
+            line_length: 60
             merge_init_into_class: true
             members_order: source
             show_root_heading: true
@@ -33,7 +36,13 @@ validation:
   omitted_files: warn
   anchors: warn
 
-exclude_docs: results/tables/
+hooks: [docs/hooks.py]
+extra_css: [style.css]
+
+exclude_docs: |
+  results/tables/
+  hooks.py
+  __pycache__/
 
 nav:
   - index.md
@@ -65,7 +74,27 @@ nav:
       - results/speed.md
       - results/papers.md
   - Reference:
-      - api.md
+      - API:
+          - Overview: api.md
+          - api/classifier.md
+          - api/active.md
+          - api/detector.md
+          - api/audit.md
+          - api/settings.md
+          - api/report.md
+          - api/alarms.md
+          - api/periods.md
+          - api/events.md
+          - api/plot.md
+          - api/batch.md
+          - api/metrics.md
+          - api/error-metrics.md
+          - api/evaluate.md
+          - api/datasets.md
+          - api/drifts.md
+          - api/shifts.md
+          - api/ops.md
+          - api/cluster.md
       - cli.md
       - metrics.md
       - datasets.md
