@@ -45,21 +45,23 @@ exclude_docs: |
   __pycache__/
 
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
-  - How to:
+  - A model in a stream:
       - how-to/wrap-a-model.md
-      - how-to/monitor-only.md
       - how-to/label-budget.md
       - how-to/late-labels.md
       - how-to/fairness-limit.md
+  - A fitted model or a log:
       - how-to/approve-a-repair.md
+      - how-to/monitor-only.md
       - how-to/audit-a-log.md
       - how-to/monthly-job.md
-      - how-to/read-the-report.md
       - how-to/batch.md
-      - how-to/benchmark.md
+  - Report and operate:
+      - how-to/read-the-report.md
       - how-to/deploy.md
+      - how-to/benchmark.md
   - Understand:
       - how-it-works.md
       - choosing.md

@@ -100,3 +100,12 @@ def test_every_public_name_is_on_an_api_page(site):
         exported = importlib.import_module(f"river_cshift.{module}").__all__
         names |= {f"{module}.{name}" for name in exported}
     assert names - set(re.findall(r'id="river_cshift\.([\w.]+)"', text)) == set()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/index.md"])
+def test_the_fitted_models_path_ends_in_an_approved_repair(page, capsys):
+    text = (CHECKOUT / page).read_text("utf-8").split("## I have a fitted model or a log")[1]
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    assert "the local correction where income <" in capsys.readouterr().out
+    assert names["model"].version == 1
