@@ -22,12 +22,11 @@ from river_cshift.data.counts import Array
 from river_cshift.data.values import Row
 from river_cshift.repair.fitted import FittedClassifier
 
-from .streams import Rows
+from .streams import CODES, Rows
 
 GROUP, GENERATED = "SEX", "Lending"
 WARM_UP, SERVED, BUDGET = 5_000, 20_000, 0.05
 BOOSTED, ONE_HOT, WEAK = "LightGBM", "one-hot logistic", "logistic on codes"
-_CODES = ("COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P")
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def fit(kind: str, X: pd.DataFrame, y: Array) -> Any:
     X = X.drop(columns=GROUP)
     if kind == BOOSTED:
         return LGBMClassifier(learning_rate=0.05, n_jobs=1, random_state=0, verbose=-1).fit(X, y)
-    codes = [name for name in X if name in _CODES and kind == ONE_HOT]
+    codes = [name for name in X if name in CODES and kind == ONE_HOT]
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), codes), remainder=StandardScaler()
     )
@@ -122,7 +121,7 @@ def population(state: str, data: Path) -> tuple[pd.DataFrame, Array]:
     if state != GENERATED:
         X, y = datasets.ACSIncome(state, directory=data).to_frame()
         return X, y.to_numpy(bool)
-    rows, labels = zip(*datasets.Lending(n_before=36_000, n_after=0), strict=True)
+    rows, labels = zip(*datasets.Lending(n_before=42_000, n_after=0), strict=True)
     X = pd.DataFrame(rows)
     numbers = X.select_dtypes("number").assign(**{GROUP: 1 + (X.sex == X.sex[0])})
     return numbers.fillna(0).astype(float), np.array(labels)
@@ -141,3 +140,13 @@ def scored(kind: str, home: str, n: int, state: str, data: Path) -> Log:
     X, y = population(state, data)
     unseen = slice(n if state == home else 0, None)
     return Log.of(trained(kind, home, n, data), X[unseen], y[unseen])
+
+
+def shifted(
+    home: str, away: str, train: int, before: int, after: int, rng: np.random.Generator, data: Path
+) -> Log:
+    """The log of LightGBM on rows of its `home` state, and then on rows of `away`."""
+    own = scored(BOOSTED, home, train, home, data)
+    if away == home:
+        return own.sample(before + after, rng)
+    return own.sample(before, rng) + scored(BOOSTED, home, train, away, data).sample(after, rng)

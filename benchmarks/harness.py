@@ -19,9 +19,7 @@ import inspect
 import json
 import os
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -175,14 +173,3 @@ def summarise(results: pd.DataFrame, by: Sequence[str], specs: Mapping[str, str]
     groups = results.groupby(list(by), sort=False, dropna=False)
     columns = {name: groups[name].agg(mean_sd, spec) for name, spec in specs.items()}
     return pd.DataFrame(columns).reset_index()
-
-
-@contextmanager
-def cpu_time() -> Iterator[Callable[[], float]]:
-    """Time a block in CPU seconds, which other programs disturb less than the clock.
-
-    The function that it yields gives the time once the block has ended.
-    """
-    start = end = time.process_time()
-    yield lambda: end - start
-    end = time.process_time()

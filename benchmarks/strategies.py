@@ -14,7 +14,7 @@ from river_cshift import ActiveCShiftClassifier, CShiftClassifier, metrics
 from river_cshift.repair.updater import honours_weights
 
 from .baselines import DDLA
-from .harness import cpu_time
+from .meter import cpu_time
 from .streams import Rows
 
 

@@ -16,6 +16,8 @@ Rows = list[tuple[dict[Any, Any], Any]]
 STATES = ("MO", "NJ", "NC", "MA", "IN", "TN", "AZ", "CO", "GA", "PA")
 PAIRS = ("MO → NJ", "MA → IN", "TN → NJ")
 SENSITIVE = {"Adult": "sex", "Bank": "marital", "COMPAS": "race", "Lending": "sex"}
+CODES = ("COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P")  # ACSIncome's categories
+DEFAULT_WARM_UP = 2_500  # the package's, for the rivals that are given the same
 RACE = {"Adult": "race", "Lending": "housing"}
 
 

@@ -7,8 +7,9 @@ from PIL import Image
 from benchmarks import frozen, rivals, scenarios
 from benchmarks.ablations import SWITCHES
 from benchmarks.baselines import DDLA, random_selection
-from benchmarks.harness import CHECKOUT, Bench, Cell, cpu_time, summarise
+from benchmarks.harness import CHECKOUT, Bench, Cell, summarise
 from benchmarks.loop import with_few_labels
+from benchmarks.meter import cpu_time
 
 
 def square(seed, data):

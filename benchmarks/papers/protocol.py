@@ -22,7 +22,7 @@ from river_cshift.batch import CShift, performance
 from river_cshift.cluster import complete_linkage
 from river_cshift.data.counts import Array
 
-from ..harness import cpu_time
+from ..meter import cpu_time
 
 STATES = ("AZ", "CO", "GA", "IN", "MA", "MO", "NC", "NJ", "PA", "TN")
 SENSITIVE = "group"

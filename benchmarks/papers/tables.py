@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from ..baselines import DDLA, random_selection
-from ..harness import Bench, Cell, cpu_time, summarise
+from ..harness import Bench, Cell, summarise
+from ..meter import cpu_time
 from .protocol import HEADINGS, MEASURES, adapt, every, fit, load
 
 PAPER = pd.read_csv(Path(__file__).with_name("published.csv"))
