@@ -68,6 +68,7 @@ nav:
       - differences.md
       - limits.md
   - Results:
+      - results/data.md
       - results/loop.md
       - results/lender.md
       - results/verdicts.md

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from river import drift
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from river_cshift import CShiftDetector, datasets
 
-from . import rivals, streams
+from . import models, rivals, streams
 from .baselines import DDLA
 from .harness import Bench, Cell, caught, median_delay
 from .scenarios import harmless_order
 
-TRAIN, REFERENCE, SERVED, BATCH = 5_000, 5_000, 20_000, 1_000
-OURS = "C-SHIFT"
+TRAIN, REFERENCE, SERVED, BATCH = 5_000, streams.DEFAULT_WARM_UP, 20_000, 1_000
+OURS, UNSCORED, SEEDS = "C-SHIFT", "C-SHIFT, no scores", 12
+REAL = ("Bank", "NYPD", *streams.PAIRS)
 RIVER = {
     "ADWIN": drift.ADWIN,
     "DDM": drift.binary.DDM,
@@ -45,36 +45,42 @@ class Log:
     numeric: np.ndarray
     y: np.ndarray
     decision: np.ndarray
+    score: np.ndarray | None
     sensitive: Any
     change: int = REFERENCE
     inside: np.ndarray | None = None
     labelled: bool = True
 
 
+def _hidden(name: str) -> tuple[str, str]:
+    return streams.sensitive_of(name), streams.RACE.get(name, "RAC1P")
+
+
 def decide(rows: streams.Rows, name: str) -> Log:
-    """Fit a logistic regression that is blind to sex and race, and log it on the other rows."""
-    X, y = pd.DataFrame([x for x, _ in rows]), np.array([y for _, y in rows])
-    sensitive = streams.sensitive_of(name)
-    blind = X.drop(columns=[sensitive, streams.RACE.get(name, "RAC1P")], errors="ignore")
-    numeric = scale(np.nan_to_num(pd.get_dummies(blind).to_numpy(float)))
-    decision = LogisticRegression(max_iter=500).fit(numeric[:TRAIN], y[:TRAIN]).predict(numeric)
-    return Log(X[TRAIN:], numeric[TRAIN:], y[TRAIN:], decision[TRAIN:], sensitive)
+    """Teach the encoded model the first rows, without sex and race, and log it on the others."""
+    model, hidden = models.new(models.ENCODED), _hidden(name)
+    blind = [({k: v for k, v in x.items() if k not in hidden}, y) for x, y in rows]
+    for x, y in blind[:TRAIN]:
+        model.learn_one(x, y)
+    score = np.array([model.predict_proba_one(x)[True] for x, _ in blind[TRAIN:]])
+    X, y = pd.DataFrame([x for x, _ in rows[TRAIN:]]), np.array([y for _, y in rows[TRAIN:]])
+    dummies = pd.get_dummies(X.drop(columns=list(hidden), errors="ignore"))
+    return Log(X, scale(np.nan_to_num(dummies.to_numpy(float))), y, score > 0.5, score, hidden[0])
 
 
 def plant(scenario: str, steady: Log, rows: streams.Rows, name: str, seed: int) -> Log:
     rng = np.random.default_rng(seed)
-    log, hidden = replace(steady), (streams.sensitive_of(name), streams.RACE.get(name, "RAC1P"))
+    log, hidden = replace(steady), _hidden(name)
     group = (log.X[hidden[0]] == log.X[hidden[0]].iloc[0]).to_numpy()
     if scenario == "steady, by sex × race":
         log.sensitive = hidden
     elif scenario == "harmless covariate shift":
         order = harmless_order(log.numeric, log.y, log.decision, group, REFERENCE, rng)
-        log = Log(
-            log.X.iloc[order], log.numeric[order], log.y[order], log.decision[order], hidden[0]
-        )
+        arrays = log.numeric, log.y, log.decision, log.score
+        log = Log(log.X.iloc[order], *(array[order] for array in arrays), log.sensitive)
     elif scenario in HARMFUL:
         unfair = scenario == "decisions follow the group"
-        draw = datasets.random_ball if "ball" in scenario or (unfair and seed % 4 > 1) else None
+        draw = datasets.random_ball if "ball" in scenario or (unfair and seed // 4 % 2) else None
         share = (0.11, 0.13) if unfair else (0.04, 0.06)
         region = (draw or datasets.random_box)(rows[:TRAIN], share, exclude=hidden, seed=seed)
         log.inside = np.array([region.contains(x) for x, _ in rows[TRAIN:]])
@@ -84,6 +90,7 @@ def plant(scenario: str, steady: Log, rows: streams.Rows, name: str, seed: int) 
             right = log.y == log.decision
             log.decision = np.where(hit & (rng.random(len(hit)) < 0.6), group, log.decision)
             log.y, log.labelled = log.decision == right, False
+            log.score = None  # the decisions no longer follow it
         else:
             log.y = log.y ^ hit
     return log
@@ -95,7 +102,9 @@ def watch(log: Log, detector: CShiftDetector) -> tuple[list[int], float]:
     alarms: list[int] = []
     for start in range(0, len(log.y), BATCH):
         rows = slice(start, start + BATCH)
-        detector.update_many(log.X[rows], log.y[rows] if log.labelled else None, log.decision[rows])
+        y = log.y[rows] if log.labelled else None
+        score = None if log.score is None else log.score[rows]
+        detector.update_many(log.X[rows], y, log.decision[rows], score=score)
         if not detector.drift_detected:
             continue
         new = [alarm for alarm in detector.report.alarms if alarm.row > start]
@@ -122,7 +131,8 @@ def ddla_alarms(log: Log, ddla: DDLA) -> Iterator[int]:
 
 def one_seed(source: str, seed: int, quick: bool, data: Path) -> list[dict[str, Any]]:
     """The scenarios share their rows, their model and DDLA's tree."""
-    name = streams.STATES[seed % 10] if source == "ACS" else source
+    states = streams.HELD_OUT_STATES
+    name = states[seed % len(states)] if source == "ACS" else source
     rows = streams.shuffled(name, data, seed, TRAIN + REFERENCE + SERVED)
     log = decide(rows, name)
     ddla = DDLA(seed).fit(log.numeric[:REFERENCE], (log.y != log.decision)[:REFERENCE])
@@ -134,10 +144,12 @@ def one_seed(source: str, seed: int, quick: bool, data: Path) -> list[dict[str, 
 
 
 def compare(scenario: str, log: Log, ddla: DDLA, seed: int) -> list[dict[str, Any]]:
-    def ours(**settings: Any) -> tuple[Any, float]:
-        return watch(log, CShiftDetector(log.sensitive, warm_up=REFERENCE, seed=seed, **settings))
+    def ours(log: Log, **settings: Any) -> tuple[Any, float]:
+        return watch(log, CShiftDetector(log.sensitive, seed=seed, **settings))
 
-    runs = {(OURS, ""): ours(), ("published", ""): ours(published=True, chunk_size=BATCH)}
+    unscored, runs = replace(log, score=None), {(OURS, ""): ours(log)}
+    runs[UNSCORED, ""] = runs[OURS, ""] if log.score is None else ours(unscored)
+    runs["published", ""] = ours(unscored, published=True, chunk_size=BATCH)
     runs |= {(name, ""): (river_alarms(log, new()), np.nan) for name, new in RIVER.items()}
     runs["DDLA", ""] = ddla_alarms(log, ddla), np.nan
     if scenario in (QUIET[0], HARMFUL[0]):
@@ -157,23 +169,37 @@ def compare(scenario: str, log: Log, ddla: DDLA, seed: int) -> list[dict[str, An
 
 
 def real_shift(stream: str, data: Path) -> list[dict[str, Any]]:
-    name = stream.split()[0]
-    rows = streams.shift(stream, data, 0) if "→" in stream else streams.load(stream, data)
-    log = decide(rows, name)
-    detector, events = CShiftDetector(log.sensitive, warm_up=REFERENCE, seed=0), []
+    """Every alarm of C-SHIFT and ADWIN. One that raises none has a single line with no row."""
+    log = decide(streams.named(stream, 0, data).rows, stream)
+    detector, events = CShiftDetector(log.sensitive), []
     detector.subscribe(events.append)
-    detector.update_many(log.X, log.y, log.decision)
-    adwin = [row + TRAIN for row in river_alarms(log, drift.ADWIN())]
-    return [
+    detector.update_many(log.X, log.y, log.decision, score=log.score)
+    ours = [
         {
             "row": event.row + TRAIN,
             "finding": event.message,
             "kinds of shift": ", ".join(s["kind"] for s in event.evidence["shifts"]),
-            "ADWIN": " ".join(map(str, adwin)),
         }
         for event in events
         if event.kind == "alarm"
     ]
+    adwin = [{"row": row + TRAIN} for row in river_alarms(log, drift.ADWIN())]
+    return [
+        {"detector": name, "row": None, "finding": None, "kinds of shift": None, **alarm}
+        for name, alarms in {OURS: ours, "ADWIN": adwin}.items()
+        for alarm in alarms or [{}]
+    ]
+
+
+def real_shifts(bench: Bench) -> None:
+    names = [streams.GENERATED] if bench.quick else REAL
+    found = bench.run("real-shifts", [Cell(real_shift, stream=name) for name in names])
+    rows = found.row.map("{:,.0f}".format, na_action="ignore").astype(object)
+    found = found.assign(stream=found.stream.map(streams.title), row=rows)
+    by_row = found.groupby(["stream", "detector"], sort=False).row
+    alarms = by_row.agg(lambda own: "; ".join(own.dropna()) or "none")
+    bench.table("real-shifts-alarms", alarms.unstack(sort=False).reset_index())
+    bench.table("real-shifts", found.dropna(subset="finding").drop(columns="detector"))
 
 
 def _wide(results: pd.DataFrame, scenarios: tuple[str, ...], summary: Any) -> pd.DataFrame:
@@ -202,8 +228,8 @@ def trade_off(results: pd.DataFrame) -> Figure:
 
 
 def main(bench: Bench) -> None:
-    sources = ("Lending",) if bench.quick else ("ACS", "Adult")
-    grid = itertools.product(sources, bench.seeds(20))
+    sources = (streams.GENERATED,) if bench.quick else ("ACS", "Adult")
+    grid = itertools.product(sources, bench.seeds(SEEDS))
     cells = [Cell(one_seed, source=s, seed=k, quick=bench.quick) for s, k in grid]
     results = bench.run("detection", cells)
     bench.table("false-alarms", _wide(results, QUIET, lambda delay: f"{delay.notna().mean():.0%}"))
@@ -215,13 +241,7 @@ def main(bench: Bench) -> None:
     names = {0.5: "median overlap", 0.25: "lower quartile", 0.75: "upper quartile"}
     bench.table("overlap", overlap.unstack().rename(columns=names).round(2).reset_index())
     bench.figure("delay", trade_off(results))
-    if not bench.quick:
-        found = bench.run(
-            "real-shifts", [Cell(real_shift, stream=s) for s in ("MO → NJ", "Bank", "NYPD")]
-        )
-        bench.table("real-shifts", found.drop(columns="ADWIN"))
-        adwin = found.groupby("stream", sort=False).ADWIN.first().rename("ADWIN's alarms, by row")
-        bench.table("real-shifts-adwin", adwin.reset_index())
+    real_shifts(bench)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,9 @@ from river_cshift.data.counts import Array
 from river_cshift.data.values import Row
 from river_cshift.repair.fitted import FittedClassifier
 
-from .streams import CODES, Rows
+from .streams import CODES, GENERATED, Rows
 
-GROUP, GENERATED = "SEX", "Lending"
+GROUP = "SEX"
 WARM_UP, SERVED, BUDGET = 5_000, 20_000, 0.05
 BOOSTED, ONE_HOT, WEAK = "LightGBM", "one-hot logistic", "logistic on codes"
 
@@ -103,11 +103,15 @@ def active(log: Log, seed: int, reweigh: bool = False, **settings: Any) -> Activ
     )
 
 
+def lightgbm() -> LGBMClassifier:
+    return LGBMClassifier(learning_rate=0.05, n_jobs=1, random_state=0, verbose=-1)
+
+
 def fit(kind: str, X: pd.DataFrame, y: Array) -> Any:
     """A model that is blind to the group."""
     X = X.drop(columns=GROUP)
     if kind == BOOSTED:
-        return LGBMClassifier(learning_rate=0.05, n_jobs=1, random_state=0, verbose=-1).fit(X, y)
+        return lightgbm().fit(X, y)
     codes = [name for name in X if name in CODES and kind == ONE_HOT]
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), codes), remainder=StandardScaler()

@@ -2,119 +2,165 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from river_cshift import Harm, Repair
+from river_cshift import Harm
 
-from . import drifts, frozen, rivals, streams
-from .frozen import BOOSTED, GROUP, SERVED, WARM_UP
-from .harness import Bench, Cell, summarise
-from .strategies import Served, serve, strategy
+from . import boosting, drifts, frozen, models, outside, rivals, streams
+from . import strategies as st
+from .frozen import BOOSTED, GROUP, SERVED, WARM_UP, Log
+from .harness import Bench, Cell
+from .scoreboard import WIDEST, scoreboard
+from .serving import Served, serve
+from .streams import GENERATED, Stream
 
-TRAIN, LIMIT = 15_000, 0.02
-PAIRS = (*streams.PAIRS, "CO → TN", "IN → CO")
+TRAIN, LIMIT, SEEDS = 15_000, 0.02, 3
+PAIRS = ("MO → NJ", "MA → IN", "TN → NJ", "CO → TN", "IN → CO")
 BANK_SCORED, ADULT_ROWS = 9_000, 15_000
-BARE, OURS, REWEIGHED = "the bare model", "C-SHIFT", "C-SHIFT, reweighed"
-NAMES = {
-    "gap": "parity gap",
-    "opportunity": "true positive gap",
-    "odds": "equalised odds",
-    "labelled": "labels used",
-    "learned": "rows learned",
-    "lead": "points above the rival",
-}
+MCGRAD_REFIT = 2_500  # rows
+MCGRAD_CATEGORIES = ["COW", "MAR", "RELP", "RAC1P"]  # the other codes have too many values
+Results = list[dict[str, Any]]
 
 
-def after_a_shift(pair: str, seed: int, n: int, data: Path) -> list[dict[str, Any]]:
-    (home, away), rng = pair.split(" → "), np.random.default_rng(seed)
-    log = frozen.scored(BOOSTED, home, TRAIN, home, data).sample(WARM_UP, rng)
-    log += frozen.scored(BOOSTED, home, TRAIN, away, data).sample(n, rng)
+def _log(pair: str, seed: int, n: int, data: Path) -> Log:
+    home, away = pair.split(" → ")
+    return frozen.shifted(home, away, TRAIN, WARM_UP, n, np.random.default_rng(seed), data)
+
+
+def _served(log: Log, decision: np.ndarray, labelled: np.ndarray) -> Served:
+    return Served.of(log.y, decision, log.group.tolist(), labelled, WARM_UP)
+
+
+def _scores(runs: dict[str, Served], **more: Any) -> Results:
+    return [{"strategy": name, **more, **served.scores()} for name, served in runs.items()]
+
+
+def after_a_shift(stream: str, seed: int, n: int, data: Path) -> Results:
+    log, home = _log(stream, seed, n, data), stream.split(" → ")[0]
     of_group = frozen.trained(BOOSTED, home, TRAIN, data, of_group=True)
-    membership, scaled = frozen.Log.of(of_group, log.X, log.group).p, rivals.platt(log, seed)
-    labelled = rivals.audited(len(log), seed)[WARM_UP:].mean()
+    membership, scaled = Log.of(of_group, log.X, log.group).p, rivals.platt(log, seed)
+    labelled = rivals.audited(len(log), seed)
+    refitted = _refitted(log, labelled, *frozen.population(home, data))
 
-    def rival(decision: np.ndarray, labelled: float = labelled) -> Served:
-        groups = log.group[WARM_UP:].tolist()
-        return Served(log.y[WARM_UP:], decision[WARM_UP:], groups, labelled, 0, 0)
-
-    def blind(gap: float) -> Served:
-        return rival(rivals.blind_threshold(scaled, membership, log.group, gap))
+    def blind(p: np.ndarray, gap: float) -> Served:
+        return _served(log, rivals.blind_threshold(p, membership, log.group, gap), labelled)
 
     def ours(**settings: Any) -> Served:
         return serve(frozen.active(log, seed, **settings), log.rows, GROUP, WARM_UP)
 
     free = {
-        "Platt scaling": rival(scaled > 0.5),
-        BARE: rival(log.decision, 0),
-        OURS: ours(),
-        REWEIGHED: ours(reweigh=True),
+        "Platt scaling": _served(log, scaled > 0.5, labelled),
+        st.FROZEN: _served(log, log.decision, np.zeros(len(log))),
+        st.REFITTED: _served(log, refitted > 0.5, labelled),
+        st.UNWEIGHED: ours(),
+        st.OURS: ours(reweigh=True),
     }
     limited = {
-        f"blind threshold, aimed at {LIMIT / 2}": blind(LIMIT / 2),
-        f"blind threshold, aimed at {LIMIT}": blind(LIMIT),
-        OURS: ours(max_gap=LIMIT),
+        f"Platt scaling, aimed at {LIMIT / 2}": blind(scaled, LIMIT / 2),
+        f"Platt scaling, aimed at {LIMIT}": blind(scaled, LIMIT),
+        f"{st.REFITTED}, aimed at {LIMIT / 2}": blind(refitted, LIMIT / 2),
+        st.UNWEIGHED: ours(max_gap=LIMIT),
     }
-    return _beside(free, limited=False) + _beside(limited, limited=True)
+    return _scores(free, limited=False) + _scores(limited, limited=True)
 
 
-def learning(stream: str, criteria: bool, seed: int, n: int, data: Path) -> list[dict[str, Any]]:
-    """An online logistic model with every label: bare, and wrapped at the default warm-up."""
-    sensitive, skip = streams.sensitive_of(stream), WARM_UP
+def _refitted(log: Log, labelled: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """The scores of a model that is refitted on its training rows and the labels since."""
+    X, y = pd.concat([X[:TRAIN], log.X]).drop(columns=GROUP), np.r_[y[:TRAIN], log.y]
+    p = boosting.refitted(X, y, np.r_[np.ones(TRAIN, bool), labelled], TRAIN + WARM_UP)
+    return np.r_[log.p[:WARM_UP], p[TRAIN + WARM_UP :]]
+
+
+def with_mcgrad(seeds: int, data: Path) -> Results:
+    """MCGrad on the labels of Platt scaling, in one call, since its process is slow to start."""
+    runs, frames = [], []
+    for pair, seed in itertools.product(PAIRS, range(seeds)):
+        log = _log(pair, seed, SERVED, data)
+        scaled, labelled = rivals.platt(log, seed), rivals.audited(len(log), seed)
+        for name, score in {"MCGrad": log.p, "MCGrad after Platt scaling": scaled}.items():
+            frame = log.X.assign(run=len(runs), score=score, label=log.y * 1, labelled=labelled)
+            frames.append(frame[WARM_UP:])
+            runs.append((name, pair, seed, log, scaled, labelled))
+    corrected = outside.call(
+        "mcgrad",
+        pd.concat(frames, ignore_index=True),
+        refit=MCGRAD_REFIT,
+        numbers=[name for name in log.X if name not in (*MCGRAD_CATEGORIES, GROUP)],
+        categories=MCGRAD_CATEGORIES,
+    )
+    results = []
+    for (name, pair, seed, log, scaled, labelled), later in zip(runs, corrected, strict=True):
+        p = np.r_[scaled[: -len(later)], later]  # Platt scaling serves until the first fit
+        served = _served(log, p > 0.5, labelled)
+        results += _scores({name: served}, stream=pair, seed=seed, limited=False)
+    return results
+
+
+def learning(stream: str, model: str, criteria: bool, seed: int, n: int, data: Path) -> Results:
+    """An online model with every label: bare, and wrapped at the default warm-up."""
     if stream == "Bank":
-        rows = streams.in_time_order(stream, data)
-        skip = len(rows) - BANK_SCORED
+        own = streams.named(stream, seed, data)
+        own = dataclasses.replace(own, start=len(own.rows) - BANK_SCORED)
     elif stream == "Adult":
-        rows = streams.one_hot(streams.shuffled(stream, data, seed, ADULT_ROWS), sensitive)
+        rows = streams.shuffled(stream, data, seed, ADULT_ROWS)
+        own = Stream(rows, streams.sensitive_of(stream), WARM_UP)
     else:
-        rows = drifts.generate(stream, seed, n)
+        own = Stream(drifts.generate(stream, seed, n), GROUP, WARM_UP)
 
     def run(name: str, **settings: Any) -> Served:
-        model = strategy(name, streams.new_model("logistic"), sensitive, None, seed, **settings)
-        return serve(model, rows, sensitive, skip)
+        return st.play(name, own, seed, model=model, **settings)
 
-    runs = {BARE: run("every row")}
+    runs = {st.EVERY_ROW: run(st.EVERY_ROW)}
     if criteria:
         for criterion in ("equal_opportunity", "equalized_odds"):
-            runs[f'`Harm("{criterion}")`'] = run(OURS, harm=Harm(criterion))
+            runs[f'`Harm("{criterion}")`'] = run(st.OURS, harm=Harm(criterion))
     else:
-        runs |= {OURS: run(OURS, repair=Repair(reweigh=False)), REWEIGHED: run(OURS)}
-    return _beside(runs)
+        runs |= {name: run(name) for name in (st.UNWEIGHED, st.OURS)}
+    return _scores(runs)
 
 
-def _beside(runs: dict[str, Served], **more: Any) -> list[dict[str, Any]]:
-    """Each run's scores, with its lead over the first on the same rows."""
-    scores = [{"strategy": name, **more, **served.scores()} for name, served in runs.items()]
-    return [own | {"lead": 100 * (own["accuracy"] - scores[0]["accuracy"])} for own in scores]
+def frozen_model(bench: Bench, n: int) -> None:
+    pairs = [f"{GENERATED} → {GENERATED}"] if bench.quick else PAIRS
+    cells = [Cell(after_a_shift, stream=p, seed=s, n=n) for p in pairs for s in bench.seeds(SEEDS)]
+    results = bench.run("lender-shift", cells)
+    if not bench.quick:
+        cell = Cell(with_mcgrad, seeds=len(bench.seeds(SEEDS)))
+        results = pd.concat([results, bench.run("lender-mcgrad", [cell])], ignore_index=True)
+    measures = "accuracy", "lead", "gap"
+    bench.table("lender-shift", scoreboard(results[~results.limited], *measures, "labelled"))
+    bench.table("lender-limit", scoreboard(results[results.limited], *measures, WIDEST))
+
+
+def online_model(bench: Bench, n: int) -> None:
+    both = models.ENCODED, models.PLAIN
+    plan = [(stream, model, False) for stream in (drifts.TURNS, drifts.WANDERS) for model in both]
+    plan += [(drifts.UNEQUAL, models.ENCODED, True)]
+    if not bench.quick:
+        plan += [*(("Bank", model, False) for model in both), ("Adult", models.ENCODED, True)]
+    cells = [
+        Cell(learning, stream=stream, model=model, criteria=criteria, seed=seed, n=n)
+        for stream, model, criteria in plan
+        for seed in bench.seeds(streams.n_seeds(stream))
+    ]
+    results, measures = bench.run("lender-online", cells), ("accuracy", "lead")
+    drift, shares = results[~results.criteria], ("learned", "learned_of_scored")
+    bench.table(
+        "lender-drift", scoreboard(drift, *measures, "gap", *shares, by=("stream", "model"))
+    )
+    gaps = "opportunity", "odds"
+    bench.table("lender-criteria", scoreboard(results[results.criteria], *measures, *gaps))
 
 
 def main(bench: Bench) -> None:
-    def show(name: str, results: Any, by: str, **specs: str) -> None:
-        table = summarise(results, [by, "strategy"], {"accuracy": ".4f", "lead": ".2f"} | specs)
-        if name == "limit":
-            widest = results.groupby([by, "strategy"], sort=False).gap.max()
-            table["widest gap"] = widest.map("{:.3f}".format).to_numpy()
-        bench.table(f"lender-{name}", table.rename(columns=NAMES))
-
     n = 2_000 if bench.quick else SERVED
-    pairs = [f"{frozen.GENERATED} → {frozen.GENERATED}"] if bench.quick else PAIRS
-    cells = [Cell(after_a_shift, pair=p, seed=s, n=n) for p in pairs for s in bench.seeds(5)]
-    shifts = bench.run("lender-shift", cells)
-    show("shift", shifts[~shifts.limited], "pair", gap=".3f", labelled=".1%")
-    show("limit", shifts[shifts.limited], "pair", gap=".3f")
-
-    plan = [(drifts.TURNS, False, 5), (drifts.WANDERS, False, 5), (drifts.UNEQUAL, True, 5)]
-    plan += [] if bench.quick else [("Bank", False, 3), ("Adult", True, 3)]
-    cells = [
-        Cell(learning, stream=stream, criteria=criteria, seed=seed, n=n)
-        for stream, criteria, count in plan
-        for seed in bench.seeds(count)
-    ]
-    online = bench.run("lender-online", cells)
-    show("drift", online[~online.criteria], "stream", gap=".3f", learned=".0%")
-    show("criteria", online[online.criteria], "stream", opportunity=".3f", odds=".3f")
+    frozen_model(bench, n)
+    online_model(bench, n)
 
 
 if __name__ == "__main__":

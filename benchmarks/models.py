@@ -9,8 +9,10 @@ import numpy as np
 from river import base, forest, linear_model, optim, preprocessing, tree
 
 from .streams import CODES
+from .vowpal import VowpalWabbit
 
-ENCODED, PLAIN, TREE, FOREST = "encoded", "plain", "tree", "forest"
+ENCODED, VOWPAL = "encoded", "Vowpal Wabbit"
+PLAIN, TREE, FOREST = "plain", "tree", "forest"
 _BINS, _SAMPLE = 10, 200
 
 
@@ -53,9 +55,11 @@ def _is_category(name: Any, value: Any) -> bool:
 
 
 def new(name: str, seed: int = 0) -> Any:
-    """An untrained model. Only `ENCODED` takes text; the others read category codes as numbers."""
+    """An untrained model. Only `ENCODED` and `VOWPAL` take text, and read codes as categories."""
     if name == ENCODED:
         return Indicators() | linear_model.LogisticRegression(optim.AdaGrad(0.1))
+    if name == VOWPAL:
+        return Indicators() | VowpalWabbit()
     if name == PLAIN:
         return preprocessing.StandardScaler() | linear_model.LogisticRegression()
     return tree.HoeffdingTreeClassifier() if name == TREE else forest.ARFClassifier(seed=seed)

@@ -22,10 +22,10 @@ _RECENT = 4_000  # rows on which a threshold is set
 _WINDOW, _SLICES, _BINS = 2_000, 5, 5
 
 
-def audited(n: int, seed: int) -> Array:
+def audited(n: int, seed: int, budget: float = BUDGET, warm_up: int = WARM_UP) -> Array:
     """Which rows have labels: the reference, and then a random sample."""
     # A stream of its own, or the sample would follow the draws that planted the harm.
-    return (np.random.default_rng([seed, 1]).random(n) < BUDGET) | (np.arange(n) < WARM_UP)
+    return (np.random.default_rng([seed, 1]).random(n) < budget) | (np.arange(n) < warm_up)
 
 
 def platt(log: Log, seed: int) -> Array:

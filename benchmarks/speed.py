@@ -10,8 +10,8 @@ import pandas as pd
 
 from . import models
 from . import workloads as work
-from .frozen import GENERATED
 from .harness import Bench, Cell, mean_sd
+from .streams import GENERATED
 
 Plan = dict[str, dict[str, partial[work.Times]]]
 USUAL = "usual"

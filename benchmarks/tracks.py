@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +12,17 @@ from river.metrics import Accuracy
 
 from river_cshift import CShiftClassifier, datasets, evaluate, metrics
 
-from . import streams
-from .harness import Bench, Cell, summarise
+from . import models, streams
+from . import strategies as st
+from .harness import Bench, Cell
+from .scoreboard import scoreboard
 
 SENSITIVE = "group"
 
 
 @dataclass(frozen=True)
 class Track:
-    """Named streams of numeric features, in which the sensitive attribute is called `group`."""
+    """Named streams of numbers and categories, whose sensitive attribute is called `group`."""
 
     name: str
     streams: dict[str, Callable[[int], streams.Rows]]
@@ -51,9 +52,8 @@ class Track:
         return (self.score(model, stream, seed) for stream in self.streams)
 
 
-def _prepared(rows: Any, sensitive: str) -> streams.Rows:
-    renamed = [({SENSITIVE if k == sensitive else k: v for k, v in x.items()}, y) for x, y in rows]
-    return streams.one_hot(renamed, SENSITIVE)
+def _renamed(rows: Any, sensitive: str) -> streams.Rows:
+    return [({SENSITIVE if k == sensitive else k: v for k, v in x.items()}, y) for x, y in rows]
 
 
 def synthetic_track(n: int = 10_000) -> Track:
@@ -62,7 +62,7 @@ def synthetic_track(n: int = 10_000) -> Track:
     def generated(kind: Any) -> Callable[[int], streams.Rows]:
         def rows(seed: int) -> streams.Rows:
             dataset = kind(n_before=n, n_after=n, seed=seed)
-            return _prepared(dataset, dataset.sensitive)
+            return _renamed(dataset, dataset.sensitive)
 
         return rows
 
@@ -71,37 +71,37 @@ def synthetic_track(n: int = 10_000) -> Track:
 
 
 def real_track(data: Path) -> Track:
-    """A shift between states, and the bank stream in time order."""
-    return Track(
-        "real",
-        {
-            "MO → NJ": lambda seed: _prepared(streams.shift("MO → NJ", data, seed), "SEX"),
-            "Bank": lambda seed: _prepared(streams.load("Bank", data), "marital"),
-        },
-    )
+    """The repair benchmarks' streams: real shifts in time order, and shifts between states."""
+
+    def shared(name: str) -> Callable[[int], streams.Rows]:
+        return lambda seed: _renamed(
+            streams.named(name, seed, data).rows, streams.sensitive_of(name)
+        )
+
+    return Track("real", {name: shared(name) for name in (*streams.IN_TIME_ORDER, *streams.PAIRS)})
 
 
-def _score(track: str, stream: str, model: str, seed: int, n: int, data: Path) -> dict[str, Any]:
-    inner = streams.new_model(model.split()[-1], seed)
-    wrapped = "C-SHIFT" in model
-    learner = CShiftClassifier(inner, SENSITIVE, seed=seed) if wrapped else None
-    own = real_track(data) if track == "real" else synthetic_track(n)
-    return own.score(learner or compose.Discard(SENSITIVE) | inner, stream, seed)
+def _score(track: str, stream: str, strategy: str, seed: int, n: int, data: Path) -> dict[str, Any]:
+    model = models.new(models.VOWPAL if strategy == st.VOWPAL else models.ENCODED)
+    if strategy == st.OURS:
+        model = CShiftClassifier(model, SENSITIVE, seed=seed)
+    else:
+        model = compose.Discard(SENSITIVE) | model
+    return (real_track(data) if track == "real" else synthetic_track(n)).score(model, stream, seed)
 
 
 def main(bench: Bench) -> None:
     n = 1_500 if bench.quick else 10_000
-    tracks = [synthetic_track(n), *([] if bench.quick else [real_track(bench.data)])]
-    models = ("logistic", "C-SHIFT on logistic", "tree", "C-SHIFT on tree")
+    tracks = [*([] if bench.quick else [real_track(bench.data)]), synthetic_track(n)]
     cells = [
-        Cell(_score, track=track.name, stream=stream, model=model, seed=seed, n=n)
+        Cell(_score, track=track.name, stream=stream, strategy=strategy, seed=seed, n=n)
         for track in tracks
-        for stream, model, seed in itertools.product(track.streams, models, bench.seeds(3))
+        for stream in track.streams
+        for seed in bench.seeds(streams.n_seeds(stream))
+        for strategy in st.available((st.EVERY_ROW, st.VOWPAL, st.OURS), bench.quick)
     ]
-    specs = {"accuracy": ".3f", "gap": ".3f", "odds": ".3f", "learned": ".0%"}
-    table = summarise(bench.run("tracks", cells), ["stream", "model"], specs)
-    names = {"gap": "parity gap", "odds": "equalised odds", "learned": "rows learned"}
-    bench.table("tracks", table.rename(columns=names))
+    results = bench.run("tracks", cells)
+    bench.table("tracks", scoreboard(results, "accuracy", "gap", "odds", "learned"))
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from benchmarks import frozen, rivals, scenarios
+from benchmarks import boosting, frozen, rivals, scenarios, strategies, streams
 from benchmarks.ablations import SWITCHES
 from benchmarks.baselines import DDLA, random_selection
 from benchmarks.harness import CHECKOUT, Bench, Cell, summarise
 from benchmarks.loop import with_few_labels
 from benchmarks.meter import cpu_time
+from benchmarks.scoreboard import scoreboard
 
 
 def square(seed, data):
@@ -137,3 +138,38 @@ def test_a_switch_takes_its_part_out_and_puts_it_back(flipped):
     with SWITCHES["local corrections"].off():
         without = with_few_labels(flipped, seed=0)["gain"]
     assert with_few_labels(flipped, seed=0)["gain"] > without
+
+
+@pytest.fixture(scope="module")
+def lending():
+    return streams.named(streams.GENERATED, 0, CHECKOUT)
+
+
+@pytest.mark.parametrize(
+    "name", [strategies.OURS, strategies.ENTROPY, strategies.LEAVES, strategies.REFITTED]
+)
+def test_labels_used_are_the_default_warm_up_and_then_the_budget(lending, name):
+    used = strategies.play(name, lending, seed=0, budget=0.05).labelled * len(lending.rows)
+    share = (used - streams.DEFAULT_WARM_UP) / (len(lending.rows) - streams.DEFAULT_WARM_UP)
+    assert 0.04 < share < 0.055
+
+
+def test_the_refitted_model_reads_no_label_before_its_time(lending):
+    X, y = boosting.frame(lending.rows, lending.sensitive), np.array([y for _, y in lending.rows])
+    labelled, later = np.ones(len(y), bool), np.arange(len(y)) >= 5_000
+    same = boosting.refitted(X, y, labelled, 5_000) == boosting.refitted(
+        X, y ^ later, labelled, 5_000
+    )
+    assert same[:7_500].all()
+    assert not same[7_500:].any()
+
+
+def test_a_lead_is_over_the_first_strategy_with_the_same_stream_and_seed():
+    rows = [("NYPD", 0, "a", 0.5), ("NYPD", 1, "a", 0.7), ("Bank", 0, "a", 0.9)]
+    rows += [("NYPD", 0, "b", 0.51), ("NYPD", 1, "b", 0.71)]
+    results = pd.DataFrame(rows, columns=["stream", "seed", "strategy", "accuracy"])
+    assert scoreboard(results, "lead").to_numpy().tolist() == [
+        ["NYPD (held out)", "a", "0.00 ± 0.00"],
+        ["NYPD (held out)", "b", "1.00 ± 0.00"],
+        ["Bank", "a", "0.00"],
+    ]
