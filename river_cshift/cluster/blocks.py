@@ -99,11 +99,6 @@ def centroid_bounds(
     return close
 
 
-@inlined
-def lowest_bit(bits: np.uint64) -> int:
-    return int(np.float64(bits & (~bits + np.uint64(1))).view(np.int64) >> 52) - 1023
-
-
 @kernel
 def _widest(centroid: Array, ids: Array, start: int, stop: int) -> int:
     widest, most = 0, -1.0

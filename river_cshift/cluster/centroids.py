@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from .._kernel import kernel
+from .._kernel import inlined, kernel
 from ..data.counts import Array
 from ..data.encoder import Encoded
 
@@ -27,25 +29,56 @@ class Centroids:
         return _distances(rows.numbers, rows.bins, self.one_hot, self.coordinates, self.norms)
 
     def nearest(self, rows: Encoded) -> Array:
-        return np.asarray(self.squared_distances(rows).argmin(axis=1))
+        return self.assign(rows)[0]
+
+    def assign(self, rows: Encoded) -> tuple[Array, Array]:
+        """Each row's nearest centre, and its distance from that."""
+        return _assign(rows.numbers, rows.bins, self.one_hot, self.coordinates, self.norms)
+
+
+@inlined
+def _row_distances(
+    out: Array, numbers: Array, bins: Array, one_hot: Array, centres: Array, norms: Array
+) -> None:
+    own = np.float32(0)
+    for k in range(len(out)):
+        out[k] = norms[k]
+    for j in range(len(one_hot)):
+        numeric = j < len(numbers)
+        coordinate = j if numeric else one_hot[j, bins[j]]
+        if coordinate >= 0:
+            value = np.float32(numbers[j] if numeric else 1)
+            own += value * value
+            for k in range(len(out)):
+                out[k] -= (value + value) * centres[coordinate, k]
+    for k in range(len(out)):
+        out[k] = abs(out[k] + own)  # rounding can leave it just under 0
 
 
 @kernel
 def _distances(numbers: Array, bins: Array, one_hot: Array, centres: Array, norms: Array) -> Array:
-    out = np.zeros((len(bins), len(norms)), np.float32)
+    out = np.empty((len(bins), len(norms)), np.float32)
     for i in range(len(bins)):
-        own = np.float32(0)
-        for j in range(len(one_hot)):
-            numeric = j < numbers.shape[1]
-            coordinate = j if numeric else one_hot[j, bins[i, j]]
-            if coordinate >= 0:
-                value = np.float32(numbers[i, j] if numeric else 1)
-                own += value * value
-                for k in range(len(norms)):
-                    out[i, k] += value * centres[coordinate, k]
-        for k in range(len(norms)):
-            out[i, k] = max(own + norms[k] - np.float32(2) * out[i, k], np.float32(0))
+        _row_distances(out[i], numbers[i], bins[i], one_hot, centres, norms)
     return out
+
+
+@kernel
+def _assign(
+    numbers: Array, bins: Array, one_hot: Array, centres: Array, norms: Array
+) -> tuple[Array, Array]:
+    nearest, distance = np.empty(len(bins), np.int64), np.empty(len(bins))
+    squares = np.empty(len(norms), np.float32)
+    # Positive floats are ordered as their bits are, and a minimum of integers vectorises.
+    bits = squares.view(np.int32)
+    for i in range(len(bins)):
+        _row_distances(squares, numbers[i], bins[i], one_hot, centres, norms)
+        least = np.int64(2**63 - 1)
+        for k in range(len(bits)):
+            least = min(least, np.int64(bits[k]) << 32 | k)
+        nearest[i] = least & 0xFFFFFFFF
+        distance[i] = math.sqrt(squares[nearest[i]])
+    return nearest, distance
 
 
 @kernel

@@ -15,7 +15,8 @@ import numpy as np
 
 from .._kernel import inlined, kernel
 from ..data.counts import Array
-from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, lowest_bit, place
+from .._simd import lowest_bit
+from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, place
 from .farthest import farthest, farthest_of_few
 
 _FLOAT32_ERROR = 2.0**-22

@@ -20,6 +20,7 @@ _SAMPLE = 1_000  # reference rows that are clustered; the rest join the nearest 
 _REACH = 2.5  # standard deviations of distance: a cluster covers about 99% of its own rows
 _BIRTH_SIZE = 10  # uncovered rows, of the last `HALF_LIFE`, that make a new cluster
 _MAX_UNCOVERED = 256
+_REVISE = 1_000  # rows after which centres have moved enough to be looked at again
 # Two halves of one Gaussian have centres 1.6 of its standard deviations apart.
 _SAME_POPULATION = 2.4
 
@@ -45,6 +46,8 @@ class ClusterModel:
         Each slot's lasting id, or 0 if it is free.
     born
         The row at which each slot's cluster appeared.
+    centroids
+        The centres that rows are assigned to, as they were at the last revision.
     """
 
     def __init__(
@@ -71,12 +74,13 @@ class ClusterModel:
         for most in (MAX_CLUSTERS, MAX_CLUSTERS, _FIRST_CLUSTERS):
             self._merge_neighbours()
             self._drop(np.argsort(-self.sizes, kind="stable")[most:])
-            distances = self.centroids.squared_distances(latest)
+            slot, distance = self._centroids().assign(latest)
             self._fade(0)
-            self._join(latest, distances.argmin(axis=1), np.sqrt(distances.min(axis=1)))
+            self._join(latest, slot, distance)
             self._drop_faded()
         self.ids[self.ids > 0] = np.arange(np.count_nonzero(self.ids)) + 1
         self.n_born = int(self.ids.max())
+        self._revise()
 
     @property
     def sizes(self) -> Array:
@@ -87,24 +91,29 @@ class ClusterModel:
     def centres(self) -> Array:
         return np.asarray(self._sums / np.maximum(self.sizes, 1e-9)[:, None])
 
-    @property
-    def centroids(self) -> Centroids:
-        """The centres as they are now."""
-        return Centroids(self.centres, self.encoder.one_hot, self.ids > 0)
-
     def update(self, rows: Encoded, row: int) -> Moves:
         """Merge a chunk that ends at `row` into the model."""
         self.row = row
-        distances = self.centroids.squared_distances(rows)
-        slot = distances.argmin(axis=1)
-        distance = np.sqrt(distances[np.arange(len(slot)), slot])
-        covered = distance <= self._reach()[slot]
+        slot, distance = self.centroids.assign(rows)
+        uncovered = np.flatnonzero(distance > self._reach[slot])
+        slot[uncovered] = -1
         self._fade(0.5 ** (len(rows) / HALF_LIFE))
-        self._join(rows, np.where(covered, slot, -1), distance)
-        born = [] if covered.all() else self._cluster_uncovered(rows[~covered])
+        self._join(rows, slot, distance)
+        self._arrived.append(rows[uncovered])
+        if sum(map(len, self._arrived)) < _BIRTH_SIZE and row < self._revised_at + _REVISE:
+            return Moves([], [])
+        born = self._cluster_uncovered(Encoded.concat(self._arrived))
         merged = self._merge_neighbours()
         self._drop_faded()
+        self._revise()
         return Moves(merged, [slot for slot in born if self.ids[slot]])
+
+    def _revise(self) -> None:
+        self.centroids, self._reach = self._centroids(), self._reaches()
+        self._revised_at, self._arrived = self.row, list[Encoded]()
+
+    def _centroids(self) -> Centroids:
+        return Centroids(self.centres, self.encoder.one_hot, self.ids > 0)
 
     def _join(self, rows: Encoded, slot: Array, distance: Array) -> None:
         add_points(self._sums, slot, rows.numbers, rows.bins, self.encoder.one_hot)
@@ -117,7 +126,7 @@ class ClusterModel:
         n, first, second = (self._moments + _BIRTH_SIZE * total / total[0]).T
         return first / n, second / n
 
-    def _reach(self) -> Array:
+    def _reaches(self) -> Array:
         """How far from its centre a cluster covers: at least half the threshold, as published."""
         mean, square = self._spread()
         reach = mean + _REACH * np.sqrt(np.maximum(square - mean**2, 0))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -30,6 +30,7 @@ COLUMNS: dict[str, tuple[type, float]] = {
     "delay": (np.int64, 0),
     "is_new": (np.bool_, True),
 }
+_columns: Callable[[Any], tuple[Array, ...]] = operator.attrgetter(*COLUMNS)
 
 
 class Features(Protocol):
@@ -113,22 +114,25 @@ class Batch(Generic[F]):
     def __getitem__(self, rows: slice | Array) -> Batch[F]:
         """Some rows, by a slice, a mask or their indexes."""
         if not isinstance(rows, slice) and rows.dtype == bool:
-            if rows.all():
+            rows = rows.nonzero()[0]
+            if len(rows) == len(self.position):
                 return self
-            rows = np.flatnonzero(rows)
         return Batch(self.features[rows], *[column[rows] for column in self.columns])
 
     @property
-    def columns(self) -> list[Array]:
+    def columns(self) -> tuple[Array, ...]:
         """Every column but the features."""
-        return [getattr(self, name) for name in COLUMNS]
+        return _columns(self)
 
     @property
     def labelled(self) -> Array:
         return np.asarray(self.label != NO_LABEL)
 
     def replace(self, **columns: Any) -> Batch[F]:
-        return dataclasses.replace(self, **columns)
+        batch = Batch(self.features, *self.columns)
+        for name, column in columns.items():
+            setattr(batch, name, column)
+        return batch
 
     def with_features(self, features: G) -> Batch[G]:
         return Batch(features, *self.columns)

@@ -43,7 +43,7 @@ CRITERIA = {
 
 def divide(top: Array, bottom: Array) -> Array:
     """The quotient, or NaN where `bottom` is not positive."""
-    return np.divide(top, bottom, out=np.full(np.shape(bottom), np.nan), where=bottom > 0)
+    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
 def rate(counts: Array, name: str) -> Array:
@@ -58,8 +58,8 @@ def support(counts: Array, name: str) -> Array:
     total: Array = counts[..., hit] + counts[..., miss]
     if name == "selection":
         return total
-    mean_weight = divide(counts[..., SQUARES], counts[..., RIGHT] + counts[..., WRONG])
-    return np.nan_to_num(divide(total, mean_weight))
+    labels, squares = counts[..., RIGHT] + counts[..., WRONG], counts[..., SQUARES]
+    return np.asarray(total * (labels / np.where(squares > 0, squares, np.inf)))
 
 
 def gap(counts: Array, criterion: str, min_rows: float = 0) -> Array:
@@ -98,11 +98,14 @@ def like_for_like(before: Array, after: Array, totals: tuple[Array, Array] | Non
     """
     was, now = totals or (before.sum(axis=-2, keepdims=True), after.sum(axis=-2, keepdims=True))
     coverage = [divide(c[..., TN : FP + 1] + c[..., FN : TP + 1], c[..., :TN]) for c in (was, now)]
-    ratio = divide(*np.broadcast_arrays(coverage[1], coverage[0]))
-    scale = np.nan_to_num(divide(ratio, ratio.max(axis=-1, keepdims=True) + 0 * ratio), nan=1.0)
-    scale[scale > _LIKE] = 1
+    ratio = divide(coverage[1], coverage[0])
+    scale = divide(ratio, ratio.max(axis=-1, keepdims=True))
+    unlike = scale <= _LIKE
+    scale[~unlike] = 1
     refused, selected = scale[..., :1], scale[..., 1:]
     matched = before * np.ones_like(refused)
+    if not unlike.any():
+        return np.asarray(matched)
     matched[..., [TN, FN]] *= refused
     matched[..., [TP, FP]] *= selected
     outcomes = before[..., [RIGHT, WRONG]]

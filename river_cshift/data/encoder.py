@@ -40,7 +40,8 @@ class Encoded:
 
     @classmethod
     def concat(cls, parts: Sequence[Encoded]) -> Encoded:
-        return cls(np.vstack([p.numbers for p in parts]), np.vstack([p.bins for p in parts]))
+        numbers, bins = [p.numbers for p in parts], [p.bins for p in parts]
+        return cls(np.concatenate(numbers), np.concatenate(bins))
 
 
 class FeatureEncoder:

@@ -18,7 +18,7 @@ class Window:
 
     def __init__(self, size: int, like: Batch[Encoded], *extra: Array) -> None:
         self.size, self.n_seen = size, 0
-        shapes = [((size + size // 8, *a.shape[1:]), a.dtype) for a in _flatten(like, extra)]
+        shapes = [((size + size // 2, *a.shape[1:]), a.dtype) for a in _flatten(like, extra)]
         self._arrays = [np.zeros(*shape) for shape in shapes]
         self._n_extra = len(extra)
         self._start = self._stop = 0
@@ -43,6 +43,11 @@ class Window:
         rows = self._rows(n)
         numbers, bins, *columns = [kept[rows] for kept in self._arrays[self._n_extra :]]
         return Batch(Encoded(numbers, bins), *columns)
+
+    def features(self, n: int | None = None) -> Encoded:
+        """As `last`, for the features alone."""
+        rows, k = self._rows(n), self._n_extra
+        return Encoded(self._arrays[k][rows], self._arrays[k + 1][rows])
 
     def extra(self, n: int | None = None) -> list[Array]:
         """Views of what the last `n` rows carry."""

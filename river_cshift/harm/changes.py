@@ -128,9 +128,6 @@ class Change:
         The positions in the stream of its likeliest and its earliest credible onset.
     broad
         Whether it is taken into the null hypothesis, and not followed as a region.
-    confirmed
-        Whether the region is shown to differ from its own past, and not only from expectation. If
-        not, it is a flaw of the null hypothesis, and is kept so that it hides no other.
     reported
         Whether it is part of an alarm.
     """
@@ -138,12 +135,16 @@ class Change:
     def __init__(self, posterior: Posterior, start: int, since: int, earliest: int, now: int):
         self.number = now  # a signal establishes one change at a time
         self.posterior, self.since, self.earliest = posterior, since, earliest
-        self.broad = self.confirmed = self.reported = False
+        self.broad = self.reported = False
         self.log_odds, self.fitted_at = posterior.total, now
         self.checked_at, self.cleared_at = -HORIZON, 0
         self._cusum: Array
         self._began: Array
         self._restart(start, now)
+
+    def among(self, n: int, now: int) -> slice:
+        """Which of the `n` rows until `now` have come since its start."""
+        return slice(max(n - (now - self.start), 0), None)
 
     def is_due(self, now: int) -> bool:
         """Whether enough rows have come to fit the edges again."""

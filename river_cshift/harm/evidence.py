@@ -37,6 +37,7 @@ _APPEARED = 12.0  # nats that show a region to have grown
 _MIXTURE_WEIGHTS = np.r_[-0.6, -0.4, -0.25, -0.15, -0.07, 0, 0.02, np.arange(1, 27) / 20]
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
+_MISLED = 5.0  # nats that a flaw of the null hypothesis has given an alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
 
 
@@ -99,18 +100,17 @@ class Evidence:
     def update(self, batch: Batch[Encoded], members: Sequence[Array]) -> None:
         """Take in a chunk, with the `members` of each family's regions."""
         relevant = self.signal.relevant(batch)
-        if not relevant.any():
+        if not (n := np.count_nonzero(relevant)):
             return
-        hazard = max(batch.is_new.sum(), relevant.sum()) / HORIZON
-        members = members if relevant.all() else [bits[relevant] for bits in members]
+        hazard = max(np.count_nonzero(batch.is_new), n) / HORIZON
+        members = members if n == len(batch) else [bits[relevant] for bits in members]
         self._waiting.append((batch[relevant], members, hazard))
         if sum(len(rows) for rows, _, _ in self._waiting) < self.signal.pause:
             return
         batches, parts, hazards = zip(*self._waiting, strict=True)
         self._waiting = []
-        self._weigh(
-            Batch.concat(batches), list(map(np.vstack, zip(*parts, strict=True))), sum(hazards)
-        )
+        members = list(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else members
+        self._weigh(Batch.concat(batches), members, sum(hazards))
 
     def _weigh(self, batch: Batch[Encoded], members: Sequence[Array], hazard: float) -> None:
         now = self.window.n_seen + len(batch)
@@ -130,31 +130,50 @@ class Evidence:
             self.suspect = self.suspect.extended(batch.features, log_ratios)
         self.suspect = self._search()
 
-    def establish(self, found: Fit, confirmed: bool) -> Change:
+    def establish(self, found: Fit) -> Change:
         """Turn a fit to the latest rows into a change, and take it into the null hypothesis."""
         n = min(int(found.longest * 1.3), self.window.n_seen - self._settled_at)
-        rows, log_ratios = self.window.last(n), self.window.extra(n)[1]
-        others = self._fits(found.posterior, rows.features, log_ratios) if confirmed else []
+        others = self._fits(found.posterior, self.window.features(n), self.window.extra(n)[1])
         found = max([found, *others], key=lambda each: each.posterior.total)
         now, rows = self.window.n_seen, self.window.last(found.longest)
         since = int(np.quantile(rows.position[-found.length :], 0.02, method="lower"))
         change = Change(found.posterior, now - found.length, since, int(rows.position.min()), now)
         self.changes = [change for change in self.changes if not change.broad]
         if len(self.changes) >= MAX_CHANGES:
-            self.changes.remove(min(self.changes, key=lambda c: (c.confirmed, c.posterior.total)))
+            self.changes.remove(min(self.changes, key=lambda each: each.posterior.total))
         self.changes.append(change)
-        change.confirmed = confirmed
-        recent = self.window.last(found.length)
-        chances = found.posterior.chance(recent.features)
-        change.broad = bool(
-            np.average(chances, weights=recent.weight) > _BROAD
-            and not self.signal.strong[found.posterior.alternative]
-        )
-        if change.broad:
-            self.window.extra(found.length)[0][:] = self.signal.adapt(recent)
-            self._settled_at = change.start
+        change.broad = self._absorb(found)
         self._replay()
         return change
+
+    def dismiss(self, found: Fit) -> None:
+        """Set aside a fit that is only a flaw of the null hypothesis, so that it hides no change.
+
+        The alternatives that it has misled are closed, as the reference would have closed them.
+        """
+        if self._absorb(found):
+            self._replay()
+            return
+        rows, log_ratios = self.window.features(found.longest), self.window.extra(found.longest)[1]
+        inside = found.posterior.inside(rows)
+        rows = rows[inside]
+        for family, log_prior, log_odds in zip(
+            self.families, self._log_priors, self._log_odds, strict=True
+        ):
+            sums = totals(family.regions.members(rows), log_ratios[inside], len(log_odds))
+            log_prior[(sums > _MISLED) & (log_odds > 0)] = -np.inf
+            log_odds -= np.maximum(sums, 0)
+        log_ratios[inside], self.suspect = 0, None
+
+    def _absorb(self, found: Fit) -> bool:
+        """Fit the null hypothesis to a change, if it is mild and concerns many rows."""
+        recent, posterior = self.window.last(found.length), found.posterior
+        share = np.average(posterior.chance(recent.features), weights=recent.weight)
+        if share <= _BROAD or self.signal.strong[posterior.alternative]:
+            return False
+        self.window.extra(found.length)[0][:] = self.signal.adapt(recent)
+        self._settled_at = self.window.n_seen - found.length
+        return True
 
     def posteriors(self) -> list[Posterior]:
         """The odds of a change that is not established, by family and last for the best fit."""
@@ -192,7 +211,7 @@ class Evidence:
         chances = (expected + _MIXTURE_WEIGHTS * step).clip(0.005, 0.995)
         nats = np.log(np.abs(chances - ~self.signal.outcome(rows)[:, None]))
         doubt = ((logit(chances[first:]) - logit(expected[first:])) ** 2).mean(axis=0)
-        before = nats[:last].sum(axis=0) - doubt / (2 * self.signal.misfit**2)
+        before = nats[:last].sum(axis=0) - doubt / (2 * self.signal.misfit(posterior.alternative) ** 2)
         after = nats[first:].sum(axis=0)
         apart = before.max() + after.max() - (before + after).max()
         claimed = (after[_MIXTURE_WEIGHTS == 1] - after[_MIXTURE_WEIGHTS == 0])[0]
@@ -213,9 +232,8 @@ class Evidence:
         return math.log(family.prior) + self.signal.log_prior
 
     def _log_ratios(self, expected: Array, batch: Batch[Encoded]) -> Array:
-        changed, happened = self.signal.alternatives(expected, batch), self.signal.outcome(batch)
-        missed = ~happened[:, None]
-        return np.log(((changed - missed) / (expected[:, None] - missed)).astype(np.float32))
+        changed = self.signal.alternatives(expected, batch)
+        return np.log(_likelihood_ratios(changed, expected, self.signal.outcome(batch)))
 
     def _under(self, change: Change, expected: Array, batch: Batch[Encoded]) -> Array:
         """The chances of the outcome, given an established change."""
@@ -228,7 +246,7 @@ class Evidence:
         """The last `n` rows and their log ratios, given the changes before one, or all."""
         rows, expected = self.window.last(n), self.window.extra(n)[0].copy()
         for earlier in self.changes[: None if change is None else self.changes.index(change)]:
-            since = slice(max(len(rows) - (self.window.n_seen - earlier.start), 0), None)
+            since = earlier.among(len(rows), self.window.n_seen)
             expected[since] = self._under(earlier, expected[since], rows[since])
         log_ratios = self._log_ratios(expected, rows)
         if change is not None:
@@ -240,22 +258,20 @@ class Evidence:
     ) -> Array:
         """A change's log ratios for the rows until `now`, less those that a later one explains."""
         for later in self.changes[self.changes.index(change) + 1 :]:
-            if later.confirmed and not later.broad:
-                since = slice(max(len(rows) - (now - later.start), 0), None)
+            if not later.broad:
+                since = later.among(len(rows), now)
                 log_ratios[since][later.posterior.chance(rows[since].features) > 0.5] = 0
         return log_ratios
 
     def _follow(self, change: Change, switched_at: int | None) -> bool:
         """Let a change turn into another, end, or move its edges. Returns whether it did."""
         now = self.window.n_seen
-        if change.broad or (switched_at is None and not (change.confirmed and change.is_due(now))):
+        if change.broad or (switched_at is None and not change.is_due(now)):
             return False
         if switched_at is not None:
             rows, log_ratios = self._rows_for(change, now - switched_at)
-            self._settled_at = (
-                max(self._settled_at, switched_at) if change.confirmed else switched_at
-            )
-            if not (change.confirmed and change.switch(rows.features, log_ratios, now)):
+            self._settled_at = max(self._settled_at, switched_at)
+            if not change.switch(rows.features, log_ratios, now):
                 self.changes.remove(change)
             return True
         rows, log_ratios = self._rows_for(change, min(now - change.start, WINDOW // 2))
@@ -280,9 +296,10 @@ class Evidence:
     def _accumulate(
         self, members: Sequence[Array], log_ratios: Array, hazard: float, start: int
     ) -> None:
+        toll = self.signal.toll * len(log_ratios)
         for bits, log_odds, began in zip(members, self._log_odds, self._began, strict=True):
             sums = totals(bits, log_ratios, len(log_odds))
-            _shiryaev_roberts(log_odds, began, sums, np.float32(math.log(hazard)), start)
+            _shiryaev_roberts(log_odds, began, sums, *np.float32([math.log(hazard), toll]), start)
 
     def _replay(self) -> None:
         """Work out the odds afresh, after the null hypothesis has changed."""
@@ -305,28 +322,19 @@ class Evidence:
         """The best fit from the most suspect regions that are due, or else the last one."""
         now, last, leaders = self.window.n_seen, self.suspect, []
         for k, family in enumerate(self.families):
-            odds = self._watched(k)
-            region, alternative = divmod(int(odds.argmax()), odds.shape[1])
-            start = family.regions[np.array([region])]
-            length = now - int(self._began[k][region, alternative])
-            leaders.append(
-                (float(odds[region, alternative]), start, length, self._prior_of(family))
-            )
+            odds, at = _leader(self._log_odds[k], self._log_priors[k], family.regions.log_prior)
+            length = now - int(self._began[k][at])
+            leaders.append((odds, family.regions, at[0], length, self._prior_of(family)))
         top = max(leader[0] for leader in leaders)
         if last is not None:
-            leaders.append(
-                (
-                    last.posterior.total,
-                    last.posterior.regions[np.array([0])],
-                    last.longest,
-                    self._prior,
-                )
-            )
+            best = last.posterior
+            net = best.total - self.signal.toll * last.length
+            leaders.append((net, best.regions, 0, last.longest, self._prior))
         # A slow suspicion needs no new search at every look, unless it has just grown.
         searched_at, was = self._searched
         starts = [
-            (start, length, prior)
-            for odds, start, length, prior in leaders
+            (regions[np.array([k])], length, prior)
+            for odds, regions, k, length, prior in leaders
             if odds > max(_PROMISING[length > _YOUNG or self.signal.pause > 0], top - _RUNNER_UP)
             and (now - searched_at > length / 4 or odds > was + _RUNNER_UP / 2)
         ]
@@ -334,18 +342,41 @@ class Evidence:
         for start, length, prior in starts:
             n = min(int(length * 1.3), now - self._settled_at)
             _, log_ratios, hazard = self.window.extra(n)
-            found = fit(start, self.window.last(n).features, log_ratios, hazard, prior, self.rng)
+            found = fit(start, self.window.features(n), log_ratios, hazard, prior, self.rng)
             fits.append((found.posterior.total, -len(fits), found, prior))
         if not fits:
-            return last if last is not None and last.posterior.total > _PROMISING[0] else None
+            return last if last is not None and net > _PROMISING[0] else None
         total, _, best_fit, self._prior = max(fits)
         self._searched = now, max(top, total)
         return best_fit
 
 
 @kernel
+def _likelihood_ratios(changed: Array, expected: Array, happened: Array) -> Array:
+    ratios = np.empty(changed.shape, np.float32)
+    for i in range(len(changed)):
+        missed = 1.0 - happened[i]
+        scale = 1 / (expected[i] - missed)
+        for k in range(changed.shape[1]):
+            ratios[i, k] = (changed[i, k] - missed) * scale
+    return ratios
+
+
+@kernel
+def _leader(log_odds: Array, log_priors: Array, by_region: Array) -> tuple[float, tuple[int, int]]:
+    """The highest posterior log-odds of a family, with its region and alternative."""
+    best, leader, alternative = -np.inf, 0, 0
+    for region in range(len(log_odds)):
+        for k in range(log_odds.shape[1]):
+            odds = log_odds[region, k] + log_priors[region, k] + by_region[region]
+            if odds > best:
+                best, leader, alternative = odds, region, k
+    return best, (leader, alternative)
+
+
+@kernel
 def _shiryaev_roberts(
-    log_odds: Array, began: Array, sums: Array, log_hazard: np.float32, start: int
+    log_odds: Array, began: Array, sums: Array, log_hazard: np.float32, toll: np.float32, start: int
 ) -> None:
     """Allow for a change that begins with these rows, and add their evidence."""
     log_odds, began, sums = log_odds.ravel(), began.ravel(), sums.ravel()
@@ -355,4 +386,4 @@ def _shiryaev_roberts(
         extra = max(
             np.float32(0.693) - abs(log_odds[k] - log_hazard) / np.float32(2), np.float32(0)
         )
-        log_odds[k] = max(log_odds[k], log_hazard) + extra + sums[k]
+        log_odds[k] = max(log_odds[k], log_hazard) + extra + sums[k] - toll

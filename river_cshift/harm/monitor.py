@@ -39,7 +39,7 @@ _MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
 _SHOWN = 3.5  # standard errors that show a loss by the counts alone
 _REGIONAL_SWING = 1.5  # a hard stretch costs most where the model is usually right
 _GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
-_RECHECK = 250  # rows
+_RECHECK, _YOUNG = 250, 1_000  # rows
 
 
 class Monitor:
@@ -71,7 +71,7 @@ class Monitor:
         self.errors: Evidence | None = None
         self.gaps: list[Evidence] = []
         self.next_reference: tuple[int, int] | None = None
-        self.row, self._forgets = 0, False
+        self.row, self._forgets, self._suspected = 0, False, False
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -118,9 +118,10 @@ class Monitor:
         self.history.append(batch)
         if batch.is_new.any():
             moves = self.clusters.update(batch[batch.is_new].features, row)
+            recent = self.history.features(1_000)
             for family in self.families:
-                family.update(moves, self.history.last(1_000).features)
-            for evidence in self.evidence:
+                family.update(moves, recent)
+            for evidence in self.evidence if moves.born or moves.merged else ():
                 evidence.carry(moves)
         if len(batch):
             for finding in self.alarms.follow(batch, shape, look):
@@ -142,7 +143,7 @@ class Monitor:
             self._feed(batch, self.evidence)
         findings = self._regional_findings(look)
         if self.next_reference is None:
-            self._raise([*findings, *self._overall_findings(look, last)], look)
+            self._raise([*findings, *self._overall_findings(look, last, findings)], look)
         return look
 
     def accept(self, repairs: bool) -> list[int]:
@@ -247,7 +248,7 @@ class Monitor:
             self._weigh(evidence, look)
             for change in evidence.changes:
                 due = self.row >= change.checked_at + _RECHECK
-                if change.confirmed and not change.reported and due and not self.next_reference:
+                if not change.reported and due and not self.next_reference:
                     findings += self._harm_of(evidence, change)
         return findings
 
@@ -261,13 +262,13 @@ class Monitor:
             rows = self.history.last()
             odds = evidence.confirmed_odds(suspect, rows[rows.is_new]) + _ALLOWANCE
         if min(odds, suspect.posterior.total) >= threshold:
-            change = evidence.establish(suspect, confirmed=True)
+            change = evidence.establish(suspect)
             if change.broad and evidence is self.errors:
                 look.shift = change.since
         elif odds < min(suspect.posterior.total, threshold) - _FLAW:
-            evidence.establish(suspect, confirmed=False)
+            evidence.dismiss(suspect)
         else:
-            look.suspicious |= suspect.length < 2 * _RECHECK and odds >= threshold - _FOLLOW_UP
+            look.suspicious |= suspect.length < _YOUNG and odds >= threshold - _FOLLOW_UP
             rhythmic = self._swing(evidence.signal.measure, self.row) > 0
             look.warning |= odds >= threshold - _WARNING and not rhythmic
 
@@ -278,7 +279,7 @@ class Monitor:
         region = change.posterior.typical(recent[-3_000:].features)
         since = max(change.since, change.cleared_at, self.reference.end)
         recent = recent[recent.position >= since]
-        everywhere = contains(region, self.history.last(2_000).features).mean() > 0.7
+        everywhere = contains(region, self.history.features(2_000)).mean() > 0.7
         if not everywhere:
             past, recent = (rows[contains(region, rows.features)] for rows in (past, recent))
         before, after = tally(past, *self.shape), tally(recent, *self.shape)
@@ -288,7 +289,7 @@ class Monitor:
         swing = self._swing(measure, since)
         # Few labels give loose counts, but a change towards mistakes is itself the evidence.
         # Beside another change it is not: it may only take back what that one claimed.
-        alone = sum(each.confirmed for each in evidence.changes) == 1
+        alone = len(evidence.changes) == 1
         enough = evidence is self.errors and alone
         enough &= not (change.broad or change.cleared_at or swing)
         needed = 0 if enough else swing + _SHOWN * math.sqrt(doubt + spread)
@@ -305,9 +306,13 @@ class Monitor:
         swings = self.overall.rhythm.swings(measure, self.shape[1], self.row - since)
         return _REGIONAL_SWING * float(swings[measure.group])
 
-    def _overall_findings(self, look: Look, last: bool) -> list[Finding]:
+    def _overall_findings(self, look: Look, last: bool, regional: list[Finding]) -> list[Finding]:
         needed, findings = -math.log(_OVERALL * self.harm.false_alarm_rate), []
-        for finding in self.overall.test(last):
+        if not self.overall.is_due(last, self._suspected or look.warning or bool(regional)):
+            return findings
+        self._suspected = False
+        for finding in self.overall.test():
+            self._suspected |= needed - 2 * _WARNING <= finding.nats < needed
             if finding.nats >= needed:
                 findings.append(finding)
             elif finding.nats >= needed - _WARNING and not self.alarms.explains(finding):
@@ -319,7 +324,7 @@ class Monitor:
             finding.measure, rows = _worse_off(finding), self.history.last()
             kind = "selection" if finding.measure.rate == "selection" else "accuracy"
             finding.until = int(rows.position[rows.counts_towards(kind)].max(initial=0))
-            self.alarms.add(finding, self.history.last(2_000).features, self.row, look)
+            self.alarms.add(finding, self.history.features(2_000), self.row, look)
         look.warning &= not look.alarm
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import statistics
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,9 +25,10 @@ from .stats import fisher, normal_tail, variance
 # A change of mix moves these rates harmlessly, so each must fall below this share of what it was.
 _COLLAPSE = {"recall": 0.65, "precision": 0.65, "selection": 0.3}
 _COLLAPSED = 1.5  # standard errors by which a fall that is proven must also pass that share
-_LOOK, _CLASS_LOOK = 250, 1_000  # rows between two tests
+_LOOK, _CLOSE_LOOK = 1_000, 250  # rows between two tests: as a rule, and while harm is suspected
 _MIN_WIDENING = 0.02
 _PLAUSIBLE = 3.0  # nats, which one test in twenty reaches by chance
+_TWO_PASTS = math.log(1.7)  # each window has two tests, which agree in part
 _WINDOWS = 12  # a look's windows overlap, and err as often as at most so many independent tests
 
 
@@ -41,7 +43,7 @@ class OverallTests:
         self.buckets, self.for_limit = Buckets(len(reference)), Buckets()
         self.for_limit.add(self.reference, 0, len(reference))
         self.rhythm = Rhythm(reference, n_classes, n_groups)
-        self._untested = self._classes_untested = 0
+        self._untested = 0
 
     def restart(self, limit: bool) -> None:
         """Forget the rows so far, whose harm has gone: for the limit, or for the other tests."""
@@ -51,27 +53,27 @@ class OverallTests:
             self.buckets = Buckets(self._n_reference)
 
     def add(self, batch: Batch[Encoded], n_classes: int, n_groups: int) -> None:
-        counts, start = tally(batch, n_classes, n_groups), int(np.median(batch.position[:20]))
+        counts, start = tally(batch, n_classes, n_groups), statistics.median_low(batch.position[:20].tolist())
         for buckets in (self.buckets, self.for_limit) if self.limit else (self.buckets,):
             buckets.add(counts, start, len(batch))
         self._untested += len(batch)
-        self._classes_untested += len(batch)
 
-    def test(self, force: bool) -> Iterator[Finding]:
-        """The strongest evidence of harm in each measure that is due."""
-        if not self.buckets.counts or self._untested < (1 if force else _LOOK):
-            return
+    def is_due(self, last: bool, suspected: bool) -> bool:
+        """Whether enough rows have come for a test. Any are, if they are the `last` for now."""
+        needed = 1 if last else _CLOSE_LOOK if suspected else _LOOK
+        return bool(self.buckets.counts) and self._untested >= needed
+
+    def test(self) -> Iterator[Finding]:
+        """The strongest evidence of harm in each measure."""
         windows, rates = self.buckets.windows(), CRITERIA[self.harm.criterion]
         n_classes, n_groups = windows.shape[2:4]
         measures = [Measure("accuracy")]
         if n_groups > 1:
             measures += [Measure(name, between_groups=True) for name in rates]
-        if force or self._classes_untested >= _CLASS_LOOK:
-            self._classes_untested = 0
-            measures += [Measure(name, label=k) for name in _COLLAPSE for k in range(n_classes)]
-            if n_groups > 1 and n_classes > 2 and "selection" in rates:
-                others = (k for k in range(n_classes) if k != FAVOURABLE)
-                measures += [Measure("selection", between_groups=True, label=k) for k in others]
+        if n_groups > 1 and n_classes > 2 and "selection" in rates:
+            others = (k for k in range(n_classes) if k != FAVOURABLE)
+            measures += [Measure("selection", between_groups=True, label=k) for k in others]
+        measures += [Measure(name, label=k) for name in _COLLAPSE for k in range(n_classes)]
         pinned = np.broadcast_to(pad(self.reference, windows.shape), windows.shape)
         pasts = matched(np.array([pinned, pinned + windows[-1] - windows]), windows)
         sides, rows = np.concatenate([pasts, windows[None]]), np.cumsum(self.buckets.sizes)
@@ -131,7 +133,8 @@ def _fall(measure: Measure, sides: Array, swing: Array) -> tuple[Array, Array]:
         for at in map(tuple, np.argwhere((z > 2.5) & harmful.any(axis=0))):
             hits, size = n[at[1:]] * (1 - now[at[1:]]), n[at[1:]]
             nats[at] = fisher(hits, size, m[at] * (1 - was[at]), m[at])
-    return nats.max(axis=0), harmful
+    # The groups together are one test, and everyone is another.
+    return nats.max(axis=0) - _TWO_PASTS - math.log(1 if share else 2), harmful
 
 
 def _widening(measure: Measure, sides: Array, swing: Array) -> tuple[Array, Array]:
@@ -157,4 +160,4 @@ def _widening(measure: Measure, sides: Array, swing: Array) -> tuple[Array, Arra
     for at in map(tuple, np.argwhere(is_new & (nats > 1))):
         now, all_now = n[at[1:]], n[at[1:]] + rest_n[at[1:]]
         nats[at] = min(nats[at], fisher(now, all_now, m[at], m[at] + rest_m[at]))
-    return nats.max(axis=0) - math.log(2), wider
+    return nats.max(axis=0) - _TWO_PASTS - math.log(2), wider

@@ -120,7 +120,7 @@ class Scene:
                 if posterior.total > -np.inf:
                     own += expit(posterior.total) * posterior.chance(rows)
             for change in evidence.changes:
-                own += change.confirmed * change.posterior.chance(rows)
+                own += change.posterior.chance(rows)
         for finding in self.open:
             if finding.region is None:
                 chances[int(finding.measure.harm in ("fairness", "limit"))] = 1

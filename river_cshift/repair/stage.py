@@ -208,7 +208,7 @@ class CorrectingRepairer(Repairer):
         assert self.recent is not None
         self.shape = shape
         self.recent.append(batch)
-        changes = [c for c in (errors.changes if errors else ()) if c.confirmed and not c.broad]
+        changes = [c for c in (errors.changes if errors else ()) if not c.broad]
         if self.population.update(batch[batch.is_new].features) or look.shift is not None:
             if not self.shifted_at or row > self.shifted_at + _AFTER_A_SHIFT / 8:
                 self.calibrator.expect_shift()

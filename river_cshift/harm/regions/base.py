@@ -10,7 +10,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from ..._kernel import kernel
-from ...cluster.blocks import lowest_bit
+from ..._simd import add_row, lowest_bit
 from ...cluster.model import Moves
 from ...data.counts import Array
 from ...data.encoder import Encoded
@@ -98,40 +98,29 @@ def draw_choices(
 
 def totals(members: Array, values: Array, n_regions: int) -> Array:
     """For each region, the sum of its rows' `values`."""
-    padded = np.zeros((len(values), -(-values.shape[1] // 4) * 4), np.float32)
-    padded[:, : values.shape[1]] = values
-    # A tuple's length is known when compiling, which makes the inner loop one instruction.
-    return _totals(members, padded, n_regions, (0,) * padded.shape[1])[:, : values.shape[1]]
+    return _sum_pairs(members, values, n_regions, by_row=False)
 
 
-@kernel
-def _totals(members: Array, values: Array, n_regions: int, columns: tuple[int, ...]) -> Array:
-    width = len(columns)
-    out, flat = np.zeros(n_regions * width, np.float32), values.ravel()
-    row = np.empty(width, np.float32)
-    for word in range(members.shape[1]):
-        for i in range(len(members)):
-            bits = members[i, word]
-            for k in range(width):
-                row[k] = flat[i * width + k]
-            while bits:
-                first = np.uint64((64 * word + lowest_bit(bits)) * width)
-                bits &= bits - np.uint64(1)
-                for k in range(width):
-                    out[first + np.uint64(k)] += row[k]
-    return out.reshape(n_regions, width)
-
-
-@kernel
 def spread(members: Array, values: Array) -> Array:
     """For each row, the sum of the `values` of the regions that hold it."""
-    out = np.zeros((len(members), values.shape[1]))
-    for i in range(len(members)):
-        for word in range(members.shape[1]):
+    return _sum_pairs(members, values, len(members), by_row=True)
+
+
+def _sum_pairs(members: Array, values: Array, size: int, by_row: bool) -> Array:
+    out, values = np.zeros((size, values.shape[1]), np.float32), np.ascontiguousarray(values, "f4")
+    # A tuple's length is known when compiling, which makes each addition one instruction.
+    _add_pairs(out, members, values, by_row, (0,) * values.shape[1])
+    return out
+
+
+@kernel
+def _add_pairs(
+    out: Array, members: Array, values: Array, by_row: bool, columns: tuple[int, ...]
+) -> None:
+    for word in range(members.shape[1]):
+        for i in range(len(members)):
             bits = members[i, word]
             while bits:
                 region = 64 * word + lowest_bit(bits)
                 bits &= bits - np.uint64(1)
-                for k in range(values.shape[1]):
-                    out[i, k] += values[region, k]
-    return out
+                add_row(out, i if by_row else region, values, region if by_row else i, columns)

@@ -55,7 +55,7 @@ class Boxes:
     @functools.cached_property
     def _lookup(self) -> tuple[Array, Array]:
         """The features in use and, for each of their bins, the bits of the boxes that allow it."""
-        used = np.setdiff1d(self.features, UNUSED)
+        used = np.flatnonzero(np.bincount(self.features.ravel() - UNUSED)[1:])
         inside = np.ones((len(used) + 1, N_BINS, len(self.features)), bool)
         box, slot = np.nonzero(self.features != UNUSED)
         inside[np.searchsorted(used, self.features[box, slot]), :, box] = self.allowed[box, slot]

@@ -108,10 +108,11 @@ class CellFamily:
 
     def __init__(self, clusters: ClusterModel) -> None:
         self.clusters = clusters
-        self.regions = Cells.of(self.clusters)
+        self.regions, self._centroids = Cells.of(clusters), clusters.centroids
 
     def update(self, moves: Moves, recent: Encoded) -> None:
-        self.regions = Cells.of(self.clusters)
+        if self._centroids is not self.clusters.centroids:
+            self.regions, self._centroids = Cells.of(self.clusters), self.clusters.centroids
 
     def carry(self, moves: Moves, log_odds: Array) -> None:
         _carry(moves, log_odds[:, None])
@@ -186,7 +187,10 @@ def _ascend(points: Array, gain: Array, centre: Array) -> tuple[Array, float]:
 def _within(distances: Array, centre: Array, squared_radius: Array) -> Array:
     members = np.zeros((len(distances), (len(centre) + 63) // 64), np.uint64)
     for i in range(len(distances)):
-        for k in range(len(centre)):
-            inside = distances[i, centre[k]] <= squared_radius[k]
-            members[i, k >> 6] |= np.uint64(inside) << np.uint64(k & 63)
+        for word in range(members.shape[1]):
+            bits, first = np.uint64(0), np.uint64(64 * word)
+            for k in range(np.uint64(min(len(centre) - 64 * word, 64))):
+                inside = distances[i, np.uint64(centre[first + k])] <= squared_radius[first + k]
+                bits |= np.uint64(inside) << k
+            members[i, word] = bits
     return members

@@ -8,13 +8,14 @@ from ...data.batch import FAVOURABLE, Batch
 from ...data.counts import Array
 from ...data.encoder import Encoded, FeatureEncoder
 from ..logistic import Logistic
-from ..measures import Measure
-from .base import FLOOR, GroupSignal
+from .base import GroupSignal, indicators, transform, turning
 
 # The alternatives: the share of the group's decisions that turn favourable and of the others' that
 # turn unfavourable, or the reverse where it is negative.
 _SHARES = np.array([(0.6, 0.6), (0.25, 0.25), (0.6, 0.0), (0.0, 0.6)])
 _SHARES = np.vstack([_SHARES, -_SHARES])
+_PULLS = np.array([-_SHARES[:, 1], _SHARES[:, 0]])  # on the others, and on the group
+_ALTERNATIVES = turning(np.maximum(_PULLS, 0), np.maximum(-_PULLS, 0))
 
 
 class DecisionSignal(GroupSignal):
@@ -31,7 +32,7 @@ class DecisionSignal(GroupSignal):
     def __init__(
         self, encoder: FeatureEncoder, reference: Batch[Encoded], rate: str, group: int
     ) -> None:
-        self.measure = Measure(rate, group, between_groups=True)
+        super().__init__(rate, group)
         null = Logistic(encoder, (1.0, 1.0), 1.0, n_steps=24)
         self._fit(null, reference[self.relevant(reference)])
 
@@ -39,11 +40,7 @@ class DecisionSignal(GroupSignal):
         return np.asarray(batch.decision == FAVOURABLE)
 
     def terms(self, batch: Batch[Encoded]) -> Array:
-        member = batch.group == self.measure.group
-        return np.column_stack([member, ~member]).astype(float)
+        return indicators(batch.group == self.measure.group)
 
     def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
-        member = (batch.group == self.measure.group)[:, None]
-        pull = np.where(member, _SHARES[:, 0], -_SHARES[:, 1])
-        turned = expected[:, None] * (1 - np.abs(pull)) + np.maximum(pull, 0)
-        return np.asarray(turned.clip(FLOOR, 1 - FLOOR))
+        return transform(expected, batch.group == self.measure.group, _ALTERNATIVES)

@@ -11,7 +11,7 @@ from ...data.counts import Array
 from ...data.encoder import Encoded, FeatureEncoder
 from ..logistic import Logistic
 from ..measures import Measure
-from .base import FLOOR, Signal
+from .base import Signal, indicators, shifting, transform, turning
 
 # The alternatives: the share of good outcomes that turn bad, and of bad ones that turn good.
 TRANSITIONS = np.array(
@@ -23,6 +23,11 @@ TRANSITIONS = np.array(
 )
 # The mildest in each direction stand for a shift of the log-odds, as when a base rate moves.
 _SHIFTS = {7: -0.9, 11: 0.9}
+# A refusal turns wrong as its outcome turns good, and an approval as its outcome turns bad.
+_ALTERNATIVES = turning(TRANSITIONS.T[::-1], TRANSITIONS.T)
+_ALTERNATIVES[..., [*_SHIFTS]] = shifting(np.outer([1, -1], [*_SHIFTS.values()]))
+# A model is often a little off in a region, but seldom off in the way that a total change is.
+_MISFIT = np.where(TRANSITIONS.max(axis=1) > 0.9, 0.1, 0.5).tolist()
 _KNOTS = 12  # on each side of the decision boundary
 # The null hypotheses that are tried: whether approvals are mirrored, the prior spreads of the terms
 # and of the features, and the nats that it must win by. A feature that the model neglects makes
@@ -41,7 +46,6 @@ class ErrorSignal(Signal):
     # Lenders fear most that good outcomes turn bad, and seldom learn of the reverse.
     log_prior = np.log([0.21, 0.07, 0.03, 0.02, 0.11, 0.21, 0.05, 0.06, 0.06, 0.09, 0.03, 0.06])
     strong = TRANSITIONS.sum(axis=1) > 0.6
-    misfit = 0.5
     shock = (0.7, 0.7, 0.2)
 
     def __init__(
@@ -59,6 +63,9 @@ class ErrorSignal(Signal):
             fits.append((self._fit(null, reference) - penalty, null, mirrors))
         _, self.null, self.mirrors = max(fits, key=lambda fit: fit[0])
 
+    def misfit(self, alternative: int) -> float:
+        return _MISFIT[alternative]
+
     def mirrored(self, batch: Batch[Encoded]) -> Array:
         return np.asarray(self.mirrors & (batch.model_decision == FAVOURABLE))
 
@@ -68,17 +75,10 @@ class ErrorSignal(Signal):
     def terms(self, batch: Batch[Encoded]) -> Array:
         approved, score = batch.model_decision == FAVOURABLE, self._score(batch)
         by_score = np.where(np.isnan(score), self.usual, np.interp(score, self.knots, self.levels))
-        return np.column_stack([approved, ~approved, by_score])
+        return np.column_stack([indicators(approved), by_score])
 
     def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
-        approved = (batch.model_decision == FAVOURABLE)[:, None]
-        to_wrong = np.where(approved, *TRANSITIONS.T)
-        to_right = TRANSITIONS.sum(axis=1) - to_wrong
-        wrong = expected[:, None]
-        changed = wrong * (1 - to_right) + (1 - wrong) * to_wrong
-        odds = wrong * np.exp(np.where(approved, -1, 1) * np.array([*_SHIFTS.values()]))
-        changed[:, [*_SHIFTS]] = odds / (odds + 1 - wrong)
-        return np.asarray(changed.clip(FLOOR, 1 - FLOOR))
+        return transform(expected, batch.model_decision == FAVOURABLE, _ALTERNATIVES)
 
     def _score(self, batch: Batch[Encoded]) -> Array:
         if self.imitation is None:

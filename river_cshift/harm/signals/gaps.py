@@ -9,13 +9,13 @@ from ...data.batch import FAVOURABLE, Batch
 from ...data.counts import Array
 from ...data.encoder import Encoded, FeatureEncoder
 from ..logistic import Logistic
-from ..measures import Measure
-from .base import FLOOR, GroupSignal
+from .base import GroupSignal, indicators, shifting, transform
 
 # The alternatives: how far the group's log-odds rise among approvals, and fall among refusals. The
 # rarer decision moves more when decisions start to follow a group.
 _SHIFTS = np.array([(1.6, 1.6), (3.0, 1.0), (1.0, 3.0), (0.7, 0.7)])
 _SHIFTS = np.vstack([_SHIFTS, -_SHIFTS])
+_ALTERNATIVES = shifting(np.array([-_SHIFTS[:, 1], _SHIFTS[:, 0]]))
 
 
 class GapSignal(GroupSignal):
@@ -32,7 +32,7 @@ class GapSignal(GroupSignal):
     def __init__(
         self, encoder: FeatureEncoder, reference: Batch[Encoded], rate: str, group: int
     ) -> None:
-        self.measure = Measure(rate, group, between_groups=True)
+        super().__init__(rate, group)
         reference = reference[self.relevant(reference)]
         null = Logistic(encoder, (0.2, 0.2), 0.25, n_steps=24)
         null.mean[:2] = logit((self.outcome(reference).sum() + 1) / (len(reference) + 2))
@@ -42,11 +42,7 @@ class GapSignal(GroupSignal):
         return np.asarray(batch.group == self.measure.group)
 
     def terms(self, batch: Batch[Encoded]) -> Array:
-        approved = batch.decision == FAVOURABLE
-        return np.column_stack([approved, ~approved]).astype(float)
+        return indicators(batch.decision == FAVOURABLE)
 
     def alternatives(self, expected: Array, batch: Batch[Encoded]) -> Array:
-        approved = (batch.decision == FAVOURABLE)[:, None]
-        odds = (expected / (1 - expected))[:, None]
-        odds = odds * np.where(approved, np.exp(_SHIFTS[:, 0]), np.exp(-_SHIFTS[:, 1]))
-        return np.asarray((odds / (1 + odds)).clip(FLOOR, 1 - FLOOR))
+        return transform(expected, batch.decision == FAVOURABLE, _ALTERNATIVES)

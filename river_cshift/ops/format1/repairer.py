@@ -109,7 +109,7 @@ class ConvertedRepairer(CorrectingRepairer):
         assert self.recent is not None
         rows, converted = self.recent.last().features, self.converted
         for change in errors.changes if errors else ():
-            if change.confirmed and change.since >= self.converted_at:
+            if change.since >= self.converted_at:
                 chances = change.posterior.chance(rows)
                 if converted is None or 2 * chances @ converted.patched(rows) <= chances.sum():
                     return True
