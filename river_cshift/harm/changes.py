@@ -16,7 +16,7 @@ from .regions import RegionSet, contains, most_like, spread, totals
 HORIZON = 20_000  # rows in which one change is expected, before any evidence
 
 _CREDIBLE = 5.0  # nats below the likeliest onset, within which another is still credible
-_SWITCH = 7.0  # nats for another alternative, or for none, at which a change has changed
+_SWITCH = 10.0  # nats for another alternative, or for none, at which a change has changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +124,8 @@ class Change:
     ----------
     start
         When its present form began.
+    previous
+        When the form before that began, and its alternative. Those rows still show the edges.
     since, earliest
         The positions in the stream of its likeliest and its earliest credible onset.
     broad
@@ -138,6 +140,7 @@ class Change:
         self.broad = self.reported = False
         self.log_odds, self.fitted_at = posterior.total, now
         self.checked_at, self.cleared_at = -HORIZON, 0
+        self.previous: tuple[int, int] | None = None
         self._cusum: Array
         self._began: Array
         self._restart(start, now)
@@ -146,33 +149,52 @@ class Change:
         """Which of the `n` rows until `now` have come since its start."""
         return slice(max(n - (now - self.start), 0), None)
 
+    def age(self, now: int) -> int:
+        """How many rows show its edges."""
+        return now - (self.start if self.previous is None else self.previous[0])
+
     def is_due(self, now: int) -> bool:
         """Whether enough rows have come to fit the edges again."""
-        return now - self.fitted_at >= min(max((self.fitted_at - self.start) // 4, 5), 4_000)
+        return now - self.fitted_at >= min(max(self.age(self.fitted_at) // 4, 5), 4_000)
 
     def update(self, rows: Encoded, log_ratios: Array, now: int) -> int | None:
-        """Take in rows. If they show that it has turned into another change, return since when."""
-        inside = self.posterior.inside(rows)
-        sums = np.r_[log_ratios[inside].sum(axis=0), 0]
-        # A CUSUM for each other alternative, and last for none.
+        """Take in rows. If they speak for another alternative, or for none, return since when."""
         self._began[self._cusum <= 0] = now - len(rows)
-        self._cusum = np.maximum(self._cusum + sums - sums[self.posterior.alternative], 0)
+        self._cusum = np.maximum(self._cusum + self._leads(rows, log_ratios), 0)
         self.posterior = self.posterior.updated(rows, log_ratios)
         return int(self._began[self._cusum.argmax()]) if self._cusum.max() > _SWITCH else None
 
+    def has_switched(self, rows: Encoded, log_ratios: Array) -> bool:
+        """Whether those rows still do so, after its edges have been fitted to them."""
+        self._cusum = np.clip(self._leads(rows, log_ratios), 0, self._cusum)
+        return bool(self._cusum.max() > _SWITCH)
+
     def switch(self, rows: Encoded, log_ratios: Array, now: int) -> bool:
         """Keep the edges, and judge the alternatives by these rows alone. False if none fits."""
+        self.previous = self.start, self.posterior.alternative
         by_region = np.log(self.posterior.weights.sum(axis=1, keepdims=True) + 1e-30)
         self.posterior = Posterior(self.posterior.regions, by_region).updated(rows, log_ratios)
         self._restart(now - len(rows), now)
-        self.fitted_at = now + 2 * len(rows)  # the new rows alone say little about the edges
         return self.posterior.total > _CREDIBLE
+
+    def as_it_was(self, log_ratios: Array, now: int) -> Array:
+        """The log ratios until `now`, with those of its previous form under every alternative."""
+        if self.previous is not None:
+            earlier = slice(self.among(len(log_ratios), now).start)
+            log_ratios[earlier] = log_ratios[earlier, self.previous[1], None]
+        return log_ratios
 
     def refit(self, fits: Sequence[Fit], now: int) -> None:
         """Take the best of some new fits."""
         if found := max(fits, key=lambda found: found.posterior.total, default=None):
-            self.posterior, self.start = found.posterior, now - found.length
+            self.posterior = found.posterior
+            self.start = self.start if self.previous else now - found.length
         self.fitted_at = now
+
+    def _leads(self, rows: Encoded, log_ratios: Array) -> Array:
+        """The nats by which each alternative, and last none, beats its own in the rows inside."""
+        sums = np.append(log_ratios[self.posterior.inside(rows)].sum(axis=0), 0)
+        return np.asarray(sums - sums[self.posterior.alternative])
 
     def _restart(self, start: int, now: int) -> None:
         self.start = start

@@ -37,6 +37,7 @@ _APPEARED = 12.0  # nats that show a region to have grown
 _MIXTURE_WEIGHTS = np.r_[-0.6, -0.4, -0.25, -0.15, -0.07, 0, 0.02, np.arange(1, 27) / 20]
 _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
+_DISPROVED = -4.0  # log-odds at which an established change is given up
 _MISLED = 5.0  # nats that a flaw of the null hypothesis has given an alternative
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
 
@@ -268,14 +269,18 @@ class Evidence:
         now = self.window.n_seen
         if change.broad or (switched_at is None and not change.is_due(now)):
             return False
+        # Labels go to the edges, where one that is misplaced looks just like the change ending.
+        rows, log_ratios = self._rows_for(change, min(change.age(now), WINDOW // 2))
+        log_ratios = change.as_it_was(log_ratios, now)
+        change.refit(self._fits(change.posterior, rows.features, log_ratios), now)
+        lasts = change.posterior.total > _DISPROVED
         if switched_at is not None:
             rows, log_ratios = self._rows_for(change, now - switched_at)
-            self._settled_at = max(self._settled_at, switched_at)
-            if not change.switch(rows.features, log_ratios, now):
-                self.changes.remove(change)
-            return True
-        rows, log_ratios = self._rows_for(change, min(now - change.start, WINDOW // 2))
-        change.refit(self._fits(change.posterior, rows.features, log_ratios), now)
+            if change.has_switched(rows.features, log_ratios):
+                self._settled_at = max(self._settled_at, switched_at)
+                lasts = change.switch(rows.features, log_ratios, now)
+        if not lasts:
+            self.changes.remove(change)
         return True
 
     def _fits(self, posterior: Posterior, rows: Encoded, log_ratios: Array) -> list[Fit]:
