@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from scipy.special import expit
 
@@ -13,6 +11,7 @@ from ..data.encoder import Encoded
 
 _LABELS = 400  # in each test
 _SURE = 4.0  # standard deviations of the test, beyond what it gives while every row is learned
+_LEAST = 12.0  # of that excess, since the model's own learning makes its intercept wander
 _BURSTS = 750, 1_500, 5_000, 15_000  # rows, for the first lag and for each that follows soon
 _SHORT = 2  # of those bursts
 _SOON = 6_000  # rows
@@ -20,7 +19,7 @@ _MAX_NUMBERS = 30
 
 
 class DriftTracker:
-    """Tests whether the model's errors lean with the features, as they do when it lags.
+    """Tests whether the model's errors lean one way, or with the features, as they do when it lags.
 
     A lag starts a burst of learning every row. A burst is longer than the last if the lag comes
     back soon, so that a single shift costs few rows and a lasting drift gets them all.
@@ -35,12 +34,17 @@ class DriftTracker:
 
     def __init__(self) -> None:
         self.left, self.in_full = 0, True
-        self._lags, self._calm, self._usual = 0, 0, 0.0
+        self._lags, self._calm, self._usual = 0, 0, np.zeros(2)
         self.start()
 
     def start(self) -> None:
         """Begin the next test, also when rows get another encoding."""
         self._n_labels, self._slope, self._information = 0, np.zeros(1), np.zeros((1, 1))
+
+    def prolong(self) -> None:
+        """Keep a long burst going: a model that keeps up shows no lag, but beats its past self."""
+        if self.left and self._lags > _SHORT:
+            self.left = _BURSTS[self._lags - 1]
 
     def update(self, batch: Batch[Encoded], weight: Array) -> None:
         self.left = max(self.left - len(batch), 0)
@@ -54,13 +58,13 @@ class DriftTracker:
         if (n_labels := self._n_labels) < _LABELS:
             return
         self.start()
-        n = len(slope)
-        # Rao's score test, less what chance gives, for each `_LABELS` labels.
-        test = slope @ np.linalg.solve(information + 0.1 * np.eye(n), slope)
-        excess = (test - n) * _LABELS / n_labels
+        n = np.array([1, len(slope)])
+        # Rao's score test of the intercept and of all terms, less what chance gives.
+        tests = [slope[:k] @ np.linalg.solve(information[:k, :k] + np.eye(k) / 10, slope[:k]) for k in n]
+        excess = (tests - n) * _LABELS / n_labels
         if self.in_full and not self.left:
-            self._usual += (max(excess, 0) - self._usual) / 3
-        elif excess > 1.5 * self._usual + _SURE * math.sqrt(2 * n):
+            self._usual += (np.maximum(excess, 0) - self._usual) / 3
+        elif (excess > 1.5 * self._usual + np.maximum(_SURE * np.sqrt(2 * n), _LEAST)).any():
             if self.left and self._lags <= _SHORT:
                 return  # a short burst needs all its rows to catch up with a single shift
             self._lags = min(self._lags * (self._calm < _SOON) + 1, len(_BURSTS))

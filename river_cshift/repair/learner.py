@@ -137,11 +137,9 @@ class Learner:
                 self.repairer.versions.record("rollback", message, row, checkpoint.details(), old)
             elif row - max(checkpoint.row, self._alarm_at) < _TRIAL[0]:
                 return  # the model's own learning may have caused the alarm
-            elif (
-                checkpoint.z < 2
-                and checkpoint.row > self._alarm_at
-                and row - checkpoint.row < _TRIAL[1]
-            ):
+            elif checkpoint.z >= 2:
+                self.repairer.drift.prolong()
+            elif checkpoint.row > self._alarm_at and row - checkpoint.row < _TRIAL[1]:
                 return
         self.checkpoint = Checkpoint(self.model, row)
 
