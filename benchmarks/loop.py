@@ -19,7 +19,7 @@ from .ablations import SWITCHES
 from .frozen import GROUP, SERVED, WARM_UP, Log
 from .harness import Bench, Cell, caught, mean_sd
 from .scenarios import Scenario
-from .strategies import serve
+from .serving import serve
 
 FEW, ALL = "C-SHIFT, 5% of labels", "C-SHIFT, every label"
 ADWIN_FEW, ADWIN_ALL = "ADWIN, a random 5%", "ADWIN, every label"

@@ -39,6 +39,7 @@ _BROAD = 0.3  # share of the rows from which a mild change is a recalibration
 _RULED_OUT = -8.0  # nats by which the reference must speak against a region's alternative
 _DISPROVED = -4.0  # log-odds at which an established change is given up
 _MISLED = 5.0  # nats that a flaw of the null hypothesis has given an alternative
+_BLIND_SPOT = 4.0  # nats against the null hypothesis being wholly wrong in a region
 _NEW_GROUND = 20  # a region with fewer reference rows has no past of its own
 
 
@@ -212,7 +213,10 @@ class Evidence:
         chances = (expected + _MIXTURE_WEIGHTS * step).clip(0.005, 0.995)
         nats = np.log(np.abs(chances - ~self.signal.outcome(rows)[:, None]))
         doubt = ((logit(chances[first:]) - logit(expected[first:])) ** 2).mean(axis=0)
-        before = nats[:last].sum(axis=0) - doubt / (2 * self.signal.misfit(posterior.alternative) ** 2)
+        doubt = np.minimum(
+            doubt / (2 * self.signal.misfit(posterior.alternative) ** 2), _BLIND_SPOT
+        )
+        before = nats[:last].sum(axis=0) - doubt
         after = nats[first:].sum(axis=0)
         apart = before.max() + after.max() - (before + after).max()
         claimed = (after[_MIXTURE_WEIGHTS == 1] - after[_MIXTURE_WEIGHTS == 0])[0]

@@ -60,7 +60,9 @@ class DriftTracker:
         self.start()
         n = np.array([1, len(slope)])
         # Rao's score test of the intercept and of all terms, less what chance gives.
-        tests = [slope[:k] @ np.linalg.solve(information[:k, :k] + np.eye(k) / 10, slope[:k]) for k in n]
+        tests = [
+            slope[:k] @ np.linalg.solve(information[:k, :k] + np.eye(k) / 10, slope[:k]) for k in n
+        ]
         excess = (tests - n) * _LABELS / n_labels
         if self.in_full and not self.left:
             self._usual += (np.maximum(excess, 0) - self._usual) / 3
