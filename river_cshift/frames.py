@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,28 +12,59 @@ import numpy as np
 
 from .data import frames
 from .data.alignment import check_aligned
-from .data.batch import Batch
+from .data.batch import NO_LABEL, Batch
 from .data.counts import Array
 from .data.table import Coded, Table
 from .data.values import Row
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
+from .repair.models import predict_frame
+from .repair.predictor import Predictions
 from .repair.probing import PROBED_ROWS
 
 
+@dataclass(frozen=True)
+class Columns:
+    """A checked frame that the wrapped model can score in one call.
+
+    Attributes
+    ----------
+    features
+        What regions are made of.
+    shown
+        The frame that the model is shown.
+    numbers, types
+        For a river model: those columns, and the type that each has in a row.
+    """
+
+    features: Table
+    shown: Any
+    numbers: Table
+    types: dict[Hashable, type]
+
+    def rows(self, index: Array) -> list[Row]:
+        """Some rows, as a river model is shown them."""
+        columns = self.numbers[index].columns
+        values = [map(kind, columns[name].tolist()) for name, kind in self.types.items()]
+        return [dict(zip(self.types, row, strict=True)) for row in zip(*values, strict=True)]
+
+
 class FrameWrapper(GovernedWrapper):
-    """Gives a frame the results that its rows would get. A fitted estimator is called once."""
+    """Gives a frame the results that its rows would get.
+
+    A model that is not learning is called once. One that learns a few rows of each chunk is called
+    once a chunk, if it has `predict_proba_many` and the frame holds only numbers.
+    """
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
         """`predict_proba_one` for each row, as a frame of the same kind with a column a label."""
         with self._lock:
-            frame, model = frames.as_frame(X), self._learner.model
-            if self._takes_frames(frame):
-                raw, batch, rival = self._score_many(frame)
-                served = self._predictor.probabilities_many(
-                    model, raw, batch.score, *self._correct(batch, rival)
-                )
-                return _like(frame, dict(zip(model.classes, served.T, strict=True))).to_native()
+            frame = frames.as_frame(X)
+            if (columns := self._columns(frame, kwargs)) and (made := self._score_many(columns)):
+                corrected = self._correct(columns.features, made)
+                return _like(
+                    frame, self._predictor.probabilities_many(made, *corrected)
+                ).to_native()
             rows = [self.predict_proba_one(x, **kwargs) for x in frames.read_rows(frame)]
             labels = dict.fromkeys(label for row in rows for label in row)
             return _like(frame, {y: [row.get(y, 0.0) for row in rows] for y in labels}).to_native()
@@ -40,18 +73,15 @@ class FrameWrapper(GovernedWrapper):
         """`predict_one` for each row, as a series of the same kind."""
         with self._lock:
             frame = frames.as_frame(X)
-            if self._takes_frames(frame):
-                _, batch, rival = self._score_many(frame)
+            if (columns := self._columns(frame, kwargs)) and (made := self._score_many(columns)):
                 labels = list(map(self._predictor.label, range(self._schema.shape[0])))
-                decisions: Any = np.array(labels)[self._decide(batch, rival)]
+                decisions: Any = np.array(labels)[self._decide(columns.features, made)]
             else:
                 decisions = [self.predict_one(x, **kwargs) for x in frames.read_rows(frame)]
-            series = _like(frame, {"decision": decisions}).get_column("decision")
-            return (
-                series.to_native().rename(None)
-                if frame.implementation.is_pandas_like()
-                else series.to_native()
-            )
+            if frame.implementation.is_pandas_like():
+                index = nw.maybe_get_index(frame)
+                return nw.get_native_namespace(frame).Series(decisions, index=index)
+            return _like(frame, {"decision": decisions}).get_column("decision").to_native()
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, **kwargs: Any) -> None:
         """`learn_one` for each row of a frame, with the same results.
@@ -62,26 +92,21 @@ class FrameWrapper(GovernedWrapper):
         with self._lock:
             frame = frames.as_frame(X)
             check_aligned(X=X, y=y, w=w)
-            labels, groups = frames.read_column(y, "y", len(frame)), self._schema.read_groups(frame)
-            weights = frames.read_numbers(
-                [w] * len(frame) if np.isscalar(w) else w, "w", len(frame)
-            )
+            n = len(frame)
+            labels, groups = frames.read_column(y, "y", n), self._schema.read_groups(frame)
+            weights = frames.read_numbers(np.full(n, w) if np.isscalar(w) else w, "w", n)
             if not ((weights >= 0) & (weights < math.inf)).all():
                 raise ValueError("w must hold finite numbers, 0 or more")
             self._schema.check(groups.levels, labels.levels)
-            if self._takes_frames(frame) and not self._buffer.waiting.in_use:
-                self._record_many(frame, groups, labels, weights)
-                return
-            rows = frames.read_rows(frame)
-            self._try_rows(frame, rows, labels, kwargs)
-            self._buffer.declare(frames.declared_categories(frame))
-            self._drift_detected, errors = False, []
-            for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
-                self._label(x, label, weight, None, kwargs)
-                try:
-                    self._settle()
-                except Exception as error:  # the rows after it must not be lost
-                    errors.append(error)
+            errors: list[Exception] = []
+            if not self._buffer.waiting.in_use and (columns := self._columns(frame, kwargs)):
+                self._learn_columns(frame, columns, groups, labels, weights, errors)
+            else:
+                rows = frames.read_rows(frame)
+                self._try_rows(frame, rows, labels, kwargs)
+                self._buffer.declare(frames.declared_categories(frame))
+                self._drift_detected = False
+                self._learn_rows(rows, labels, weights, kwargs, errors)
             if errors:
                 raise errors[0]
 
@@ -96,50 +121,123 @@ class FrameWrapper(GovernedWrapper):
             if not numeric and self.hide_sensitive:
                 self._try_on_a_copy(row, value, label, kwargs)
 
-    def _takes_frames(self, frame: Any) -> bool:
-        fitted = isinstance(self._learner.model, FittedClassifier)
-        return fitted and len(frame) > 0 and self._buffer.view.transformer is None
+    def _learn_rows(
+        self,
+        rows: list[Row],
+        labels: Coded,
+        weights: Array,
+        kwargs: dict[str, Any],
+        errors: list[Exception],
+    ) -> None:
+        for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
+            self._label(x, label, weight, None, kwargs)
+            try:
+                self._settle()
+            except Exception as error:  # the rows after it must not be lost
+                errors.append(error)
+
+    def _learn_columns(
+        self,
+        frame: Any,
+        columns: Columns,
+        groups: Coded,
+        labels: Coded,
+        weights: Array,
+        errors: list[Exception],
+    ) -> None:
+        """Take a frame a chunk at a time, as the model may change at each chunk's end."""
+        buffer, learner = self._buffer, self._learner
+        fixed = self._score_many(columns) if buffer.n_rows >= learner.until else None
+        group, label, _ = self._schema.number_many(groups, labels, Coded(labels.codes[:0], []))
+        batch = Batch.of(columns.features, group=group, label=label, training_weight=weights)
+        self._drift_detected, first, done = False, buffer.n_rows, 0
+
+        def hold(positions: Array) -> None:
+            """Give the learner those of the latest rows that are at some positions."""
+            assert made is not None
+            index = positions[positions >= first + rows.start] - first
+            index = index[label[index] != NO_LABEL]
+            known = labels[index].tolist(), groups[index].tolist(), weights[index].tolist()
+            raws = made.raw[index - rows.start].tolist()
+            for k, x, y, value, w, raw in zip(
+                index.tolist(), columns.rows(index), *known, raws, strict=True
+            ):
+                y, raw = self._predictor.for_model(y), dict(zip(made.labels, raw, strict=True))
+                learner.held[first + k] = x, y, value, w, {}, raw, {}
+
+        while done < len(frame):
+            rows = slice(done, done := min(done + buffer.room, len(frame)))
+            holds = learner.until > buffer.n_rows >= learner.holds_from
+            made = self._score_many(columns, rows) if holds else fixed and fixed[rows]
+            if made is None:
+                self._learn_rows(
+                    frames.read_rows(frame[rows]), labels[rows], weights[rows], {}, errors
+                )
+                continue
+            positions = self._record_many(batch[rows], made, columns.shown, rows)
+            if holds and not buffer.due:
+                hold(positions)
+            try:
+                self._settle(hold=hold if holds else None)
+            except Exception as error:
+                errors.append(error)
+
+    def _record_many(
+        self, batch: Batch[Table], made: Predictions, shown: Any, rows: slice
+    ) -> Array:
+        """Record decisions for which the chunk has room, and return their positions."""
+        own = {"score": made.score, "model_decision": made.decision}
+        version = np.full(len(batch), self.version, np.int32)
+        decision = self._decide(batch.features, made)
+        positions = self._buffer.add_many(batch.replace(decision=decision, version=version, **own))
+        if self.n_rows + PROBED_ROWS > self._probe_at:
+            self._probes += ((x, {}) for x in frames.read_rows(shown[rows].tail(PROBED_ROWS)))
+        return positions
 
     def _shown(self, frame: Any) -> Any:
         hidden = self._schema.names if self.hide_sensitive else ()
-        return frame.drop([name for name in hidden if name in frame.columns])
+        return frame[:, [k for k, name in enumerate(frame.columns) if name not in hidden]]
 
-    def _score_many(self, frame: Any) -> tuple[Array, Batch[Table], Array]:
-        """The model's probabilities, a batch with its scores and decisions, and its rivals."""
-        model, chosen = self._learner.model, self._buffer.view.names
-        names = chosen or [name for name in frame.columns if name not in self._schema.names]
-        table = frames.read_table(frame, [name for name in names if name in frame.columns])
-        raw, score, decision, rival = self._predictor.predict_many(
-            model, model.inputs.of_frame(self._shown(frame))
-        )
-        return raw, Batch.of(table, score=score, decision=decision), rival
+    def _columns(self, frame: Any, kwargs: dict[str, Any]) -> Columns | None:
+        """A frame's columns, or None if the model must be given its rows one by one."""
+        model, view = self._learner.model, self._buffer.view
+        fitted = isinstance(model, FittedClassifier)
+        plain = self._predictor.binary and not (kwargs or self._predictor.point.has_own_rule)
+        takes_frames = fitted or (plain and hasattr(model, "predict_proba_many"))
+        if not (takes_frames and len(frame) and view.transformer is None):
+            return None
+        shown, own = self._shown(frame), frame.columns
+        types = {} if fitted else frames.number_types(shown)
+        if not (fitted or types):
+            return None
+        names = [
+            n for n in view.names or own if n in own and (view.names or n not in view.sensitive)
+        ]
+        table = frames.read_table(frame, dict.fromkeys([*names, *(types or ())]))
+        numbers = table.select(types or ())
+        # A row leaves out what is missing, which a frame cannot.
+        if any(np.isnan(np.asarray(column)).any() for column in numbers.columns.values()):
+            return None
+        return Columns(table.select(names), shown, numbers, types or {})
 
-    def _correct(self, batch: Batch[Table], rival: Array) -> tuple[Array, Array]:
+    def _score_many(self, columns: Columns, rows: slice | None = None) -> Predictions | None:
+        """What the model makes of some rows, or None if it turns out to need them one by one."""
+        model, shown = self._learner.model, columns.shown if rows is None else columns.shown[rows]
+        if isinstance(model, FittedClassifier):
+            return self._predictor.predict_many(model, model.inputs.of_frame(shown))
+        first = columns.rows(np.array([rows.start if rows else 0]))[0]
+        scored = predict_frame(model, shown.to_native(), first)
+        return scored and self._predictor.summarise_many(*scored)
+
+    def _correct(self, features: Table, made: Predictions) -> tuple[Array, Array]:
         policy, encoder = self._repairer.versions.live, self._engine.encoder
         if encoder is None or not policy.corrections:
-            return batch.score, rival
-        return policy.apply(encoder.encode(batch.features), batch.score, rival)
+            return made.score, made.rival
+        return policy.apply(encoder.encode(features), made.score, made.rival)
 
-    def _decide(self, batch: Batch[Table], rival: Array) -> Array:
+    def _decide(self, features: Table, made: Predictions) -> Array:
         policy = self._repairer.versions.live
-        return policy.decide(batch.score, batch.model_decision, *self._correct(batch, rival))
-
-    def _record_many(self, frame: Any, groups: Coded, labels: Coded, weights: Array) -> None:
-        _, batch, rival = self._score_many(frame)
-        group, label, _ = self._schema.number_many(groups, labels, Coded(labels.codes[:0], []))
-        batch = batch.replace(group=group, label=label, training_weight=weights)
-        self._drift_detected, done, buffer = False, 0, self._buffer
-        while done < len(batch):
-            rows = slice(done, min(done + buffer.room, len(batch)))
-            part, done = batch[rows], rows.stop
-            version = np.full(len(part), self.version, np.int32)
-            buffer.add_many(part.replace(decision=self._decide(part, rival[rows]), version=version))
-            if self._probe_at < math.inf:
-                shown = frames.read_rows(self._shown(frame[rows]).tail(PROBED_ROWS))
-                self._probes += ((x, {}) for x in shown)
-            if buffer.due:
-                self._close()
-        self._events.deliver()
+        return policy.decide(made.score, made.decision, *self._correct(features, made))
 
 
 def _like(frame: Any, columns: dict[Any, Any]) -> Any:

@@ -64,13 +64,14 @@ class Monitored(base.Base):
         repairer: Repairer | None = None,
         look_every: int = MAX_CHUNK_SIZE,
         blind: bool = False,
+        few_labels: bool = False,
     ) -> None:
         regions = self.regions or Regions()
         view, threshold = View(regions.features, schema.names), regions.distance_threshold
         monitor = (
             ChunkMonitor(harm, threshold)
             if published
-            else Monitor(harm, threshold, self.seed, warm_up, blind)
+            else Monitor(harm, threshold, self.seed, warm_up, blind, few_labels)
         )
         self._schema, self._engine = schema, Engine(monitor, repairer, self.chunk_size, warm_up)
         step = min(self.chunk_size, look_every)

@@ -7,7 +7,7 @@ import dataclasses
 import math
 import random
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from river import base
 
 from ._checks import check_number
 from .data.batch import FAVOURABLE, NO_LABEL
+from .data.counts import Array
 from .data.encoder import Encoded
 from .data.schema import Schema
 from .data.values import Row, clean, is_missing
@@ -26,8 +27,8 @@ from .repair.fitted import FittedClassifier, is_fitted
 from .repair.learner import Learner, PublishedLearner
 from .repair.models import for_prediction, predict
 from .repair.predictor import Prediction, Predictor
+from .repair.selector import Selector
 from .repair.stage import CorrectingRepairer, PublishedRepairer, Repairer
-from .repair.updater import TrainingExample
 from .report.model import NO_HARM, Report
 from .settings import Harm, Repair
 
@@ -35,6 +36,7 @@ STEADY_SHARE = 0.05  # of the rows, learned by default while nothing drifts
 _LOOK_UNDER_A_LIMIT = 250  # rows
 
 Memo = tuple[Row, Any, Prediction]  # a row as it was given, its group, and its prediction
+Hold = Callable[[Array], None]  # gives the learner a frame's rows at the selected positions
 
 
 class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
@@ -75,22 +77,23 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
                     "pass hide_sensitive=False to give it that"
                 )
         rng, monitors = random.Random(self.seed or 0), repair.strategy == "monitor"
-        parts = repair, harm, budget or repair.share or STEADY_SHARE, self._events, rng
+        selector = Selector(budget or repair.share or STEADY_SHARE, rng, asks=not self._sees_all)
+        parts = repair, harm, selector, self._events
         self._repairer: Repairer
         if monitors or published:
             self._repairer = (Repairer if monitors else PublishedRepairer)(*parts)
         else:
             self._repairer = CorrectingRepairer(*parts, self.max_gap, frozen=fitted or manual)
         until = 0 if monitors or fitted else warm_up if manual else math.inf
-        follows_need = self._sees_all and not published
         learner = PublishedLearner if published else Learner
-        self._learner = learner(model, repair, self._repairer, rng, warm_up, until, follows_need)
+        self._learner = learner(model, repair, self._repairer, rng, warm_up, until, self._sees_all)
         self._predictor = Predictor(model, schema.classes, schema.binary, self.threshold)
         self._probes: deque[tuple[Row, dict[str, Any]]] = deque(maxlen=probing.PROBED_ROWS)
         self._probe_at = 0 if isinstance(self._repairer, CorrectingRepairer) else math.inf
         self._read_by_model: set[Hashable] = set()
+        blind, few_labels = self.hide_sensitive, not self._sees_all
         self._assemble(
-            schema, warm_up, harm, published, self._repairer, look_every, self.hide_sensitive
+            schema, warm_up, harm, published, self._repairer, look_every, blind, few_labels
         )
 
     @property
@@ -136,19 +139,21 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         with self._lock:
             self._drift_detected = False
             self._label(x, y, w, id, kwargs)
-            self._settle()
+            if self._buffer.due or self._learner.updater.queue or self._events.undelivered:
+                self._settle()
 
     def _predict(self, x: Row, kwargs: dict[str, Any]) -> Memo:
         """Score a row. The result is remembered, since its label usually comes next."""
         row, value, numeric = self._read(x)
         shown, learner = row, self._learner
-        if not self._buffer.n_rows and isinstance(learner.model, FittedClassifier):
+        model = learner.updater.model
+        if not self._buffer.n_rows and isinstance(model, FittedClassifier):
             hidden = self._schema.names if self.hide_sensitive else ()
-            learner.model.inputs.adopt([name for name in x if name not in hidden])
+            model.inputs.adopt([name for name in x if name not in hidden])
         if not self.hide_sensitive:
             shown, numeric = clean(row | {k: x[k] for k in self._schema.names if k in x})
         try:
-            prediction = self._predictor.predict(learner.model, row, shown, numeric, kwargs)
+            prediction = self._predictor.predict(model, row, shown, numeric, kwargs)
         except (TypeError, ValueError) as error:
             if numeric or not learner.until:
                 raise
@@ -156,12 +161,10 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         policy = self._repairer.versions.live
         if policy.corrections and prediction.raw:
             own = np.array([prediction.model_score]), np.array([prediction.rival])
-            score, rival = policy.apply(self._encode(row, value), *own)
-            if score[0] != prediction.model_score:
-                prediction.score, prediction.rival = float(score[0]), int(rival[0])
-                prediction.decision = (
-                    FAVOURABLE if score[0] >= policy.boundary else prediction.rival
-                )
+            scores, rivals = policy.apply(self._encode(row, value), *own)
+            if (score := scores.item()) != prediction.model_score:
+                prediction.score, prediction.rival = score, rivals.item()
+                prediction.decision = FAVOURABLE if score >= policy.boundary else prediction.rival
         self._memo = memo = dict(x), value, prediction
         return memo
 
@@ -209,13 +212,16 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         else:
             position, weight = decision
             buffer.add_label(position, label, w)
-        if label != NO_LABEL and position < learner.until:
-            fair = w * self._repairer.fairness_weight(group, label)
-            example = TrainingExample(
-                prediction.shown, self._predictor.for_model(y), value, w, fair, kwargs
-            )
+        if label == NO_LABEL or position >= learner.until:
+            return
+        y, raw = self._predictor.for_model(y), prediction.raw
+        labelled = prediction.shown, y, value, w, kwargs, raw, prediction.kwargs
+        if position >= learner.holds_from and raw and weight:
+            learner.held[position] = labelled
+        else:
+            importance = self._importance(position, weight) if weight else 1.0
             learner.add(
-                example, prediction, position, self._importance(position, weight) if weight else 1.0
+                labelled, position, self._repairer.fairness_weight(group, label), importance
             )
 
     def _pair(self, key: int | None, seen: Row, row: Row, group: int, may_be_new: bool) -> Any:
@@ -233,7 +239,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
 
     @abc.abstractmethod
     def _importance(self, position: int, weight: float) -> float | None:
-        """The importance weight with which to learn a label at once, or None to let it wait."""
+        """The importance weight of a label, or None if labels are not sampled."""
 
     @abc.abstractmethod
     def _chance(self, memo: Memo) -> float:
@@ -262,9 +268,9 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         self, p: Prediction, seen: Row, group: int, label: int, weight: float, given: float
     ) -> int:
         self._probes.append((p.shown, p.kwargs))
-        decided = group, p.decision, p.model_decision, p.model_score
-        version = self._repairer.versions.number
-        return self._buffer.add(seen, (*decided, label, weight, given, math.nan, version, 0))
+        own, score, version = p.model_decision, p.model_score, self._repairer.versions.number
+        record = group, p.decision, own, score, label, weight, given, math.nan, version, 0
+        return self._buffer.add(seen, record)
 
     def _try_on_a_copy(self, shown: Row, value: Any, y: Any, kwargs: dict[str, Any]) -> None:
         """Raise if a row that is not all numbers would break the model. Changes nothing."""
@@ -272,30 +278,29 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             self._schema.check([value], [y])
             self._learner.updater.try_on_a_copy(shown, self._predictor.for_model(y), kwargs)
 
-    def _settle(self, force: bool = False) -> None:
+    def _settle(self, force: bool = False, hold: Hold | None = None) -> None:
         """Do what has fallen due. The model and subscribers, which may raise, come last."""
-        due = force or self._buffer.due
-        if due:
-            self._close(force)
-        elif not (self._learner.updater.queue or self._events.undelivered):
-            return
+        if due := force or self._buffer.due:
+            self._close(force, hold)
         try:
             self._learner.update(due, self.n_rows)
         finally:
             self._events.deliver()
 
-    def _close(self, last: bool = False) -> Outcome | None:
+    def _close(self, last: bool = False, hold: Hold | None = None) -> Outcome | None:
         self._memo, learner, point = None, self._learner, self._predictor.point
         if point.has_own_rule:
             point.observe(*self._buffer.score_range())
             point.trusted = self.n_rows >= self._engine.warm_up
-        self._repairer.boundary, self._repairer.selects = point.log_odds, bool(learner.held)
+        self._repairer.boundary, self._repairer.selects = point.log_odds, bool(learner.held or hold)
         if self.n_rows >= self._probe_at and self._probes:
             self._probe()
         if learner.has_grown:  # the younger model's decisions are too low a bar
             learner.has_grown = False
             self._engine.renew()
         if (outcome := super()._close(last)) is not None:
+            if hold is not None:
+                hold(outcome.positions)
             learner.release(outcome.positions, outcome.weights, outcome.look.alarm, self.n_rows)
         return outcome
 

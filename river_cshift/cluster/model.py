@@ -20,7 +20,8 @@ _SAMPLE = 1_000  # reference rows that are clustered; the rest join the nearest 
 _REACH = 2.5  # standard deviations of distance: a cluster covers about 99% of its own rows
 _BIRTH_SIZE = 10  # uncovered rows, of the last `HALF_LIFE`, that make a new cluster
 _MAX_UNCOVERED = 256
-_REVISE = 1_000  # rows after which centres have moved enough to be looked at again
+_REVISE = 2_000  # rows after which centres have moved enough to be looked at again
+_STRAYS = 0.02  # the share of rows that no cluster covers, even while nothing changes
 # Two halves of one Gaussian have centres 1.6 of its standard deviations apart.
 _SAME_POPULATION = 2.4
 
@@ -100,7 +101,8 @@ class ClusterModel:
         self._fade(0.5 ** (len(rows) / HALF_LIFE))
         self._join(rows, slot, distance)
         self._arrived.append(rows[uncovered])
-        if sum(map(len, self._arrived)) < _BIRTH_SIZE and row < self._revised_at + _REVISE:
+        since = row - self._revised_at
+        if since < _REVISE and sum(map(len, self._arrived)) < _BIRTH_SIZE + _STRAYS * since:
             return Moves([], [])
         born = self._cluster_uncovered(Encoded.concat(self._arrived))
         merged = self._merge_neighbours()

@@ -13,7 +13,7 @@ from .._kernel import kernel
 from .counts import Array
 from .feature import IDENTIFIERS, MISSING, N_BINS, Feature, describe
 from .identifiers import masked
-from .table import Coded, Table, as_coded, floats, usable
+from .table import Coded, Table, as_coded, usable
 from .values import Row
 
 MAX_FEATURES = 128
@@ -84,6 +84,7 @@ class FeatureEncoder:
         self.n_numbers = self.n_coordinates = int(np.count_nonzero(self.n_ranges))
         self._scales = np.array([(f.mean, f.scale) for f in self.features]).reshape(-1, 2)
         self._cuts = np.full((self.n_numbers, N_BINS), np.inf)
+        self._blank, self._format = self._missing(1), f"{self.n_numbers}d"
         self.one_hot = np.full((len(self.features), N_BINS), -1)
         for j, feature in enumerate(self.features):
             if feature.cuts is not None:
@@ -102,8 +103,8 @@ class FeatureEncoder:
                 feature.learn_levels(as_coded(column))
 
     def encode(self, table: Table) -> Encoded:
-        numbers = np.full((len(table), self.n_numbers), np.nan)
-        bins = np.full((len(table), len(self.features)), MISSING, np.uint8)
+        rows = self._missing(len(table))
+        numbers, bins = rows.numbers, rows.bins
         for j, feature in enumerate(self.features):
             column = table.columns.get(feature.name)
             if column is None:
@@ -117,22 +118,24 @@ class FeatureEncoder:
                 column = coded.translate([number for number, _ in read], np.nan, float)
             numbers[:, j] = column
         _bin_and_standardise(numbers, bins, self._cuts, self._scales)
-        return Encoded(numbers, bins)
+        return rows
 
     def encode_one(self, row: Row) -> Encoded:
         """One cleaned row, as `encode` would give it."""
         values = [*map(row.get, self.names, itertools.repeat(np.nan))]
-        bins, words = bytearray([MISSING]) * len(values), self.n_numbers
+        numbers, bins = self._blank.numbers.copy(), self._blank.bins.copy()
         try:
-            numbers = floats(values[:words])
+            struct.pack_into(self._format, numbers, 0, *values[: self.n_numbers])
+            words = self.n_numbers
         except struct.error:
-            numbers, words = np.full(words, np.nan), 0
+            numbers[:], words = np.nan, 0
         for j in range(words, len(values)):
             if (value := values[j] if type(values[j]) is str else usable(values[j])) is not None:
-                numbers[j : j + 1], bins[j] = self.features[j].read(value)
-        rows = Encoded(numbers[None], np.frombuffer(bins, np.uint8)[None])
-        _bin_and_standardise(rows.numbers, rows.bins, self._cuts, self._scales)
-        return rows
+                number, bins[0, j] = self.features[j].read(value)
+                if j < self.n_numbers:
+                    numbers[0, j] = number
+        _bin_and_standardise(numbers, bins, self._cuts, self._scales)
+        return Encoded(numbers, bins)
 
     def points(self, rows: Encoded) -> Array:
         """Rows as points: the standardised numbers, then the categories one-hot."""
@@ -146,6 +149,10 @@ class FeatureEncoder:
         """The rows as if the features in the mask `hidden` were missing."""
         numbers = rows.numbers * ~hidden[: self.n_numbers]
         return Encoded(numbers, np.where(hidden, np.uint8(MISSING), rows.bins))
+
+    def _missing(self, n: int) -> Encoded:
+        bins = np.full((n, len(self.features)), MISSING, np.uint8)
+        return Encoded(np.full((n, self.n_numbers), np.nan), bins)
 
 
 @kernel

@@ -46,6 +46,16 @@ def declared_categories(frame: Any) -> list[Hashable]:
     return [name for name, kind in frame.schema.items() if kind in _CATEGORIES]
 
 
+def number_types(frame: Any) -> dict[Hashable, type] | None:
+    """The type that each column has in a row, or None unless all are plain numbers."""
+    types: dict[Hashable, type] = {}
+    for name, kind in frame.schema.items():
+        if not (kind.is_float() or kind.is_integer() or kind == nw.Boolean):
+            return None
+        types[name] = float if kind.is_float() else int if kind.is_integer() else bool
+    return types
+
+
 def read_rows(frame: Any) -> list[Row]:
     """The rows of a narwhals frame, with the values that a user's own dicts would have."""
     columns = [series.to_list() for series in frame.iter_columns()]
@@ -130,6 +140,8 @@ def _plain_array(values: Any, n_rows: int) -> Array | None:
 
 def _feature(series: Any) -> Column:
     kind = series.dtype
+    if kind.is_float():
+        return np.array(series.to_numpy(), float)
     if kind.is_numeric() or kind == nw.Boolean:
         return np.array(series.cast(nw.Float64).to_numpy(), float)
     coded = Coded.of(series.to_list())

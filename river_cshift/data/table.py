@@ -128,6 +128,9 @@ class Table:
                 columns[name] = np.concatenate(parts)  # type: ignore[arg-type]
         return cls(columns, sum(map(len, tables)), any(table.partial for table in tables))
 
+    def select(self, names: Collection[Hashable]) -> Table:
+        return Table({name: self.columns[name] for name in names}, self.n_rows, self.partial)
+
     def declare(self, names: Collection[Hashable]) -> Table:
         """The same table, with the named columns declared as categories."""
         columns = dict(self.columns)

@@ -82,7 +82,7 @@ class Logistic:
         self.covariance[:, self.n_terms :] = 0
 
     def log_odds(self, terms: Array, rows: Encoded) -> Array:
-        return additive(self.mean, self.steps, terms, rows.numbers, rows.bins)
+        return _log_odds(self.mean, self.steps, terms, rows.numbers, rows.bins)
 
     def learn(
         self, terms: Array, rows: Encoded, outcome: Array, weight: Array | None = None
@@ -101,12 +101,11 @@ class Logistic:
 
 
 @inlined
-def row_log_odds(
-    mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array, i: int
+def feature_log_odds(
+    mean: Array, steps: Array, n_terms: int, numbers: Array, bins: Array, i: int
 ) -> float:
-    total, n_terms = 0.0, terms.shape[1]
-    for t in range(n_terms):
-        total += mean[t] * terms[i, t]
+    """What the features of row `i` add, under weights that begin with those of `n_terms` terms."""
+    total = 0.0
     for j in range(numbers.shape[1]):
         total += mean[n_terms + j] * numbers[i, j]
     for j in range(len(steps)):
@@ -115,10 +114,12 @@ def row_log_odds(
 
 
 @kernel
-def additive(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array) -> Array:
+def _log_odds(mean: Array, steps: Array, terms: Array, numbers: Array, bins: Array) -> Array:
     out = np.empty(len(bins))
     for i in range(len(bins)):
-        out[i] = row_log_odds(mean, steps, terms, numbers, bins, i)
+        out[i] = feature_log_odds(mean, steps, terms.shape[1], numbers, bins, i)
+        for t in range(terms.shape[1]):
+            out[i] += mean[t] * terms[i, t]
     return out
 
 

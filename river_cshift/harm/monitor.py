@@ -39,7 +39,8 @@ _MIN_EFFECT = 0.03  # a smaller loss in a region is not called harm
 _SHOWN = 3.5  # standard errors that show a loss by the counts alone
 _REGIONAL_SWING = 1.5  # a hard stretch costs most where the model is usually right
 _GAP_GROUPS = 3  # the largest groups, whose gaps are also watched by region
-_RECHECK, _YOUNG = 250, 1_000  # rows
+_RECHECK = 250, 2_000  # rows before a harmless change is judged again: more as it gets older
+_YOUNG = 1_000  # rows of a signal
 
 
 class Monitor:
@@ -62,9 +63,10 @@ class Monitor:
         seed: int | None,
         warm_up: int,
         blind: bool,
+        few_labels: bool,
     ) -> None:
         self.harm, self.distance_threshold = harm, distance_threshold
-        self.blind = blind
+        self.blind, self.few_labels = blind, few_labels
         self.size = min(warm_up, HISTORY // 2)
         self.rng = np.random.default_rng(seed or 0)
         self.alarms, self.gate = Alarms(), MaturityGate()
@@ -103,7 +105,7 @@ class Monitor:
         self.reference = Reference(rows, max(row - MAX_REFERENCE, 0), row)
         features = rows[rows.is_new].features
         self.clusters = ClusterModel(encoder, features, self.distance_threshold, row)
-        self.families: list[Family] = [BoxFamily(encoder, features, self.rng)]
+        self.families: list[Family] = [BoxFamily(encoder, features, self.rng, self.few_labels)]
         self.families.append(CellFamily(self.clusters))
         if encoder.n_numbers > 1:
             self.families.append(BallFamily(self.clusters, features))
@@ -247,7 +249,8 @@ class Monitor:
         for evidence in self.evidence:
             self._weigh(evidence, look)
             for change in evidence.changes:
-                due = self.row >= change.checked_at + _RECHECK
+                age = self.row - max(change.since, change.cleared_at)
+                due = self.row >= change.checked_at + np.clip(age / 4, *_RECHECK)
                 if not change.reported and due and not self.next_reference:
                     findings += self._harm_of(evidence, change)
         return findings
@@ -312,7 +315,7 @@ class Monitor:
             return findings
         self._suspected = False
         for finding in self.overall.test():
-            self._suspected |= needed - 2 * _WARNING <= finding.nats < needed
+            self._suspected |= needed - 1.5 * _WARNING <= finding.nats < needed
             if finding.nats >= needed:
                 findings.append(finding)
             elif finding.nats >= needed - _WARNING and not self.alarms.explains(finding):

@@ -127,6 +127,8 @@ def _fall(measure: Measure, sides: Array, swing: Array) -> tuple[Array, Array]:
     was, now, m, n = np.maximum(rates[:2] - swing, 0), rates[2], sizes[:2], sizes[2]
     harmful, nats = now < was[0], np.zeros(was.shape)
     if share := _COLLAPSE.get(measure.rate):
+        if not (now < share * was[0])[:, EVERYONE].any():
+            return nats[0], np.zeros_like(harmful)
         error = np.sqrt(share**2 * variance(was, m) + variance(now, n))
         harmful = (now < share * was[0]) & (now + _COLLAPSED * error < share * was).any(axis=0)
         harmful[:, :EVERYONE] = False

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from .._kernel import kernel
 from ..data.batch import FAVOURABLE, Batch
 from ..data.counts import Array
 from ..data.encoder import Encoded, FeatureEncoder
-from ..harm.logistic import Logistic, additive
+from ..harm.logistic import Logistic, feature_log_odds
 
 # Standard deviations of the weights: the intercept and the slope, and then each feature's.
 _PRIOR = (1.0, 0.5), 0.35
@@ -21,6 +22,7 @@ _DRIFT_ROWS = 10_000
 _JOINT = 160  # weights: the score is nearly a sum of the features, which a diagonal cannot undo
 _SURPRISE = 3.0  # standard errors of the latest labels from their forecasts
 _MEMORY = 1_000  # labels over which it is compared with the bare model
+_SETTLED, _ENOUGH = 2_500, 150  # labels: so long after a shift, it learns so many of a chunk's
 _DOUBT = 100  # labels that count as showing no lead
 # The lead in Brier score, and in decisions, at which it is put to use and at which it is kept.
 _NEEDED, _KEPT = (0.002, 2), (-0.003, -6)
@@ -36,7 +38,7 @@ class Recalibration:
     key = name = "the overall correction"
 
     def __call__(self, rows: Encoded, log_odds: Array, rival: Array) -> tuple[Array, Array]:
-        return additive(self.weights, self.steps, _terms(log_odds), rows.numbers, rows.bins), rival
+        return _recalibrate(self.weights, self.steps, log_odds, rows.numbers, rows.bins), rival
 
 
 class GlobalCalibrator:
@@ -55,7 +57,7 @@ class GlobalCalibrator:
         self.is_better = False
         self._sums = np.zeros(3)  # weight, Brier score saved, and decisions won
         self._surprise = np.zeros((2, 2))  # a score test of the two terms, and its variance
-        self._n_labels = self._shift_until = 0
+        self._n_labels = self._shift_until = self._loosened_at = 0
 
     @property
     def lead(self) -> float:
@@ -66,10 +68,11 @@ class GlobalCalibrator:
         """Learn the labels that came over `n_rows` rows."""
         scale = math.sqrt(n_rows / _DRIFT_ROWS)
         self.logistic.loosen(np.multiply(_DRIFT[0], scale), _DRIFT[1] * scale)
-        terms, y = _terms(batch.score), batch.label == FAVOURABLE
+        terms, y = np.column_stack([np.ones(len(batch)), batch.score]), batch.label == FAVOURABLE
         # It is judged as it is served: with the weights that it had before the chunk.
         forecast = self.logistic.log_odds(terms, batch.features)
-        self.logistic.learn(terms, batch.features, y, weight)
+        step = 1 if self._n_labels < self._loosened_at + _SETTLED else len(y) // _ENOUGH + 1
+        self.logistic.learn(terms[::step], batch.features[::step], y[::step], weight[::step])
         own, p = expit(batch.score), expit(forecast)
         won = 2 * (y - expit(boundary)) * ((forecast >= boundary) * 1.0 - (batch.score >= boundary))
         gains = np.array([np.ones(len(y)), (y - own) ** 2 - (y - p) ** 2, won])
@@ -91,7 +94,7 @@ class GlobalCalibrator:
     def loosen(self) -> None:
         """Allow for a shift."""
         self.logistic.loosen(*_SHIFT)
-        self._surprise[0] = 0
+        self._surprise[0], self._loosened_at = 0, self._n_labels
         self._sums *= 0.05  # how it did before says little now
 
     def expect_shift(self) -> None:
@@ -109,7 +112,10 @@ class GlobalCalibrator:
         return Recalibration(weights, self.logistic.steps, f"Scores are adjusted to {text}{terms}.")
 
 
-def _terms(scores: Array) -> Array:
-    terms = np.ones((len(scores), 2))
-    terms[:, 1] = scores
-    return terms
+@kernel
+def _recalibrate(weights: Array, steps: Array, scores: Array, numbers: Array, bins: Array) -> Array:
+    out = np.empty(len(scores))
+    for i in range(len(out)):
+        features = feature_log_odds(weights, steps, 2, numbers, bins, i)
+        out[i] = weights[0] + weights[1] * scores[i] + features
+    return out

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import random
 from typing import Any
 
 from ..data.counts import Array
+from ..data.values import Row
 from ..settings import Repair
 from .checkpoint import Checkpoint
 from .growth import Growth
-from .predictor import Prediction
 from .stage import Repairer
 from .updater import ModelUpdater, TrainingExample
 
@@ -17,6 +18,10 @@ _MAX_IMPORTANCE_WEIGHT = 3.0
 _GUARDED = 6  # while every row is learned, the guard checks one in so many
 _TRIAL = 2_000, 10_000  # rows: a checkpoint outlives an alarm by the first, and lasts the second
 _ROLLBACK_TOLERANCE = 0.1  # a growing model dips, as after a split, and is not rolled back for it
+
+# A row as the model was shown it, its label, group and given weight, and the keywords for learning
+# it; then the model's probabilities, and the keywords that it was given for those.
+Labelled = tuple[Row, Any, Any, float, dict[str, Any], dict[Any, float], dict[str, Any]]
 
 
 class Learner:
@@ -26,9 +31,18 @@ class Learner:
     ----------
     until
         The position from which the model learns nothing.
-    follows_need
-        Whether it learns every row while it grows, and while the stream drifts.
+    selects
+        Whether every label comes, so that the rows to learn are chosen among them.
+
+    Attributes
+    ----------
+    held
+        The rows that wait for `release`, by position.
+    holds_from
+        The position from which rows are to be held. It is infinite while every row is learned.
     """
+
+    follows_need = True  # whether it learns every row while it grows, and while the stream drifts
 
     def __init__(
         self,
@@ -38,16 +52,18 @@ class Learner:
         rng: random.Random,
         warm_up: int,
         until: float,
-        follows_need: bool,
+        selects: bool,
     ) -> None:
         self.repair, self.repairer, self.warm_up, self.until = repair, repairer, warm_up, until
         self.updater = ModelUpdater(model, repair, rng)
+        self.selects, follows_need = selects, selects and self.follows_need
         self.growth = Growth(model, warm_up) if follows_need and until > warm_up else None
         self.follows_drift = follows_need and repair.share is None
-        self.held: dict[int, tuple[TrainingExample, Prediction]] = {}
+        self.held: dict[int, Labelled] = {}
         self.checkpoint: Checkpoint | None = None
         self.has_grown = self.retrain_due = self._was_untrained = False
         self._alarm_at = self._trained_at = 0
+        self.plan()
 
     @property
     def model(self) -> Any:
@@ -58,32 +74,26 @@ class Learner:
         growing = self.growth is not None and self.growth.growing
         return growing or (self.follows_drift and self.repairer.drift.left > 0)
 
-    def add(
-        self, example: TrainingExample, prediction: Prediction, position: int, at_once: float | None
-    ) -> None:
-        """Take a labelled row.
+    def plan(self) -> None:
+        """Decide whether the next rows are held, or each learned at once."""
+        self.holds_from = self.warm_up if self.selects and not self.learns_all else math.inf
 
-        It waits for `release`, unless it is needed now or has an importance weight `at_once`.
-        """
-        if position >= self.until:
-            return
+    def add(self, labelled: Labelled, position: int, fair: float, importance: float | None) -> None:
+        """Learn a row at once, with its `fair` weight and, if it was sampled, its `importance`."""
         if self.growth is not None and self.growth.growing:
-            ended = self.growth.add(
-                self.model, example, prediction.raw, prediction.kwargs, self.repairer.lead
-            )
-            self.has_grown |= ended and position >= 2 * self.warm_up - 1
-        elif at_once is not None:
-            self._learn(example, prediction, at_once, guarded=True)
-            return
-        elif position >= self.warm_up and prediction.raw and not self.learns_all:
-            self.held[position] = example, prediction
-            return
-        self._learn(example, prediction, 1.0, guarded=not position % _GUARDED)
+            example, lead = _example(labelled, fair), self.repairer.lead
+            if self.growth.add(self.model, example, *labelled[-2:], lead):
+                self.has_grown |= position >= 2 * self.warm_up - 1
+                self.plan()
+            importance = None
+        guarded = importance is not None or not position % _GUARDED
+        self._learn(labelled, fair, importance or 1.0, guarded)
 
     def release(self, positions: Array, weights: Array, alarm: bool, row: int) -> None:
         """At a chunk's end, learn the held rows that were selected, each with its weight."""
-        for example, prediction, weight in self._selected(positions, weights):
-            self._learn(example, prediction, weight, guarded=True)
+        for labelled, weight in self._selected(positions, weights):
+            self._learn(labelled, 1.0, weight, guarded=True)
+        self.plan()
         if alarm:
             self._alarm_at, self.retrain_due = row, bool(self.updater.memory)
         # With late labels, the reference was decided by a model that had learned next to nothing.
@@ -107,24 +117,16 @@ class Learner:
             self.repairer.versions.record("repair", message, row, ({"rows": n}, {}, {}), old)
         self.updater.update(chunk_ended)
 
-    def _selected(
-        self, positions: Array, weights: Array
-    ) -> list[tuple[TrainingExample, Prediction, float]]:
-        """The selected rows, each with only its caller's weight. The others are let go."""
+    def _selected(self, positions: Array, weights: Array) -> list[tuple[Labelled, float]]:
+        """The selected rows, with their weights. The others are let go."""
         held, self.held = self.held, {}
         pairs = zip(positions.tolist(), weights.tolist(), strict=True)
-        found = [(*held[position], weight) for position, weight in pairs if position in held]
-        return [(row._replace(weight=row.given), made, weight) for row, made, weight in found]
+        return [(held[position], weight) for position, weight in pairs if position in held]
 
-    def _learn(
-        self, example: TrainingExample, prediction: Prediction, weight: float, guarded: bool
-    ) -> None:
+    def _learn(self, labelled: Labelled, fair: float, importance: float, guarded: bool) -> None:
         if guarded and self.checkpoint is not None:
-            weighted = example._replace(weight=example.weight * weight)
-            self.checkpoint.add(weighted, prediction.raw, prediction.kwargs)
-        if weight != 1:
-            example = example._replace(weight=example.weight * min(weight, _MAX_IMPORTANCE_WEIGHT))
-        self.updater.add(example)
+            self.checkpoint.add(_example(labelled, fair * importance), *labelled[-2:])
+        self.updater.add(_example(labelled, fair * min(importance, _MAX_IMPORTANCE_WEIGHT)))
 
     def _guard(self, row: int) -> None:
         checkpoint = self.checkpoint
@@ -147,7 +149,14 @@ class Learner:
 class PublishedLearner(Learner):
     """Learns each chunk's selected rows with exactly their weights, and has no guard."""
 
+    follows_need = False
+
     def release(self, positions: Array, weights: Array, alarm: bool, row: int) -> None:
-        for example, _, weight in self._selected(positions, weights):
-            self.updater.add(example._replace(weight=example.weight * weight))
+        for labelled, weight in self._selected(positions, weights):
+            self.updater.add(_example(labelled, weight))
             self.retrain_due = bool(self.updater.memory)
+
+
+def _example(labelled: Labelled, weight: float) -> TrainingExample:
+    row, y, group, given, kwargs, _, _ = labelled
+    return TrainingExample(row, y, group, given, given * weight, kwargs)

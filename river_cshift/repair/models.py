@@ -6,8 +6,11 @@ import inspect
 import math
 from typing import Any
 
+import narwhals.stable.v2 as nw
+import numpy as np
 from river import base
 
+from ..data.counts import Array
 from ..data.values import Row
 from .fitted import FittedClassifier
 
@@ -19,6 +22,25 @@ def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
     except NotImplementedError:
         label = model.predict_one(row, **kwargs)
         return {} if label is None else {label: 1.0}
+
+
+def predict_frame(model: Any, frame: Any, first: Row) -> tuple[list[Any], Array] | None:
+    """A river model's labels and probabilities for a native frame, of which `first` is a row.
+
+    None, unless the model takes frames and gives that row what it gives it alone: a subclass or a
+    step of a pipeline may define only its methods on rows.
+    """
+    try:
+        columns = nw.from_native(model.predict_proba_many(frame)).iter_columns()
+        by_name = {str(column.name): column.to_numpy() for column in columns}
+    except (AttributeError, NotImplementedError, TypeError, ValueError):
+        return None
+    alone = predict(model, first, {})
+    if len(alone) != 2 or by_name.keys() != set(map(str, alone)):
+        return None
+    raw = np.column_stack([by_name[str(label)] for label in alone])
+    agrees = np.abs(raw[0] - list(alone.values())).max() < 1e-12 and raw.dtype == float
+    return (list(alone), raw) if agrees else None
 
 
 def for_prediction(model: Any, kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ class PopulationShift:
 
     def __init__(self, steps: Array, rows: Encoded) -> None:
         self.steps = steps
+        self._features = np.zeros(steps.max(initial=0) + 1, int)  # of each step
+        self._features[steps] = np.arange(len(steps))[:, None]
         self._usual = self._count(rows)
         self._latest, self._n = 0 * self._usual, 0
 
@@ -29,12 +31,10 @@ class PopulationShift:
         sizes = np.array([counts.sum() / len(self.steps) for counts in (self._usual, latest)])
         was, now = self._usual / max(sizes[0], 1), latest / sizes[1]
         terms = (was - now) ** 2 / np.maximum(was + now, 1e-9) - (was + now > 0) / 2 / sizes[1]
-        shifted = (
-            sizes[0] >= _ROWS and max(terms[np.unique(own)].sum() for own in self.steps) > _SHIFTED
-        )
+        shifted = sizes[0] >= _ROWS and np.bincount(self._features, terms).max() > _SHIFTED
         self._usual = latest if shifted else self._usual + latest
         return bool(shifted)
 
     def _count(self, rows: Encoded) -> Array:
-        steps = self.steps[np.arange(len(self.steps)), rows.bins]
-        return np.bincount(steps.ravel(), minlength=self.steps.max(initial=0) + 1).astype(float)
+        steps = self.steps.take(rows.bins + np.arange(0, self.steps.size, self.steps.shape[1]))
+        return np.bincount(steps.ravel(), minlength=len(self._features)).astype(float)

@@ -43,6 +43,22 @@ class Prediction:
     recorded: bool = False
 
 
+@dataclass(frozen=True)
+class Predictions:
+    """What the model makes of many rows. `labels` and `numbers` name the columns of `raw`."""
+
+    labels: list[Any]
+    numbers: Array
+    raw: Array
+    score: Array
+    decision: Array
+    rival: Array
+
+    def __getitem__(self, rows: slice) -> Predictions:
+        columns = self.raw[rows], self.score[rows], self.decision[rows], self.rival[rows]
+        return Predictions(self.labels, self.numbers, *columns)
+
+
 class Predictor:
     """The wrapped model, in class numbers. A binary one is spoken to in True and False."""
 
@@ -76,20 +92,27 @@ class Predictor:
             decision = self._number(max(raw, key=raw.__getitem__))
         return Prediction(row, shown, numeric, kwargs, raw, score, decision, score, decision, rival)
 
-    def predict_many(self, model: FittedClassifier, X: Any) -> tuple[Array, Array, Array, Array]:
-        """As `predict`, in one call: the probabilities, scores, decisions and rivals."""
+    def predict_many(self, model: FittedClassifier, X: Any) -> Predictions:
+        """As `predict`, in one call."""
         raw, point = model.probabilities(X), self.point
-        numbers = np.array([self.classes.numbers[label] for label in model.classes], np.int32)
+        made = self.summarise_many(model.classes, raw)
+        ask = np.flatnonzero(point.must_ask(made.score) | (raw.shape[1] > 2))
+        if point.has_own_rule and len(ask):
+            asked = X.iloc[ask] if hasattr(X, "iloc") else X[ask]
+            made.decision[ask] = list(map(self._number, model.decisions(asked)))
+        return made
+
+    def summarise_many(self, labels: list[Any], raw: Array) -> Predictions:
+        """What a model's probabilities mean, given its label for each column."""
+        numbers, point = np.array(list(map(self._number, labels)), np.int32), self.point
         own, others = raw[:, numbers == FAVOURABLE].sum(axis=1), raw - 2 * (numbers == FAVOURABLE)
         rival = numbers[others.argmax(axis=1)]
         score = np.log(own.clip(FLOOR) / others.max(axis=1).clip(FLOOR))
+        if point.threshold is None and not point.has_own_rule:
+            return Predictions(labels, numbers, raw, score, numbers[raw.argmax(axis=1)], rival)
         favoured = score >= point.approved if point.threshold is None else own >= point.threshold
         decision = np.where(favoured, np.int32(FAVOURABLE), rival)
-        ask = np.flatnonzero(point.must_ask(score) | (len(numbers) > 2))
-        if point.has_own_rule and len(ask):
-            asked = X.iloc[ask] if hasattr(X, "iloc") else X[ask]
-            decision[ask] = list(map(self._number, model.decisions(asked)))
-        return raw, score, decision, rival
+        return Predictions(labels, numbers, raw, score, decision, rival)
 
     def label(self, number: int) -> Any:
         """The user's label for a decision. An untrained model gives the first that it has seen."""
@@ -123,21 +146,18 @@ class Predictor:
             others[favourable] = p
         return others
 
-    def probabilities_many(
-        self, model: FittedClassifier, raw: Array, own: Array, score: Array, rival: Array
-    ) -> Array:
-        """As `probabilities`, with a column for each of the model's classes."""
-        served, moved = raw.copy(), np.flatnonzero(score != own)
-        column = {self.classes.numbers[label]: k for k, label in enumerate(model.classes)}
-        if len(column) == 2:
-            served[moved, column[FAVOURABLE]] = expit(score[moved])
-            served[moved, 1 - column[FAVOURABLE]] = expit(-score[moved])
-            return served
-        for i in moved.tolist():
-            known = dict(zip(model.classes, raw[i].tolist(), strict=True))
-            row = Prediction({}, {}, True, {}, known, own[i], 0, score[i], 0, rival[i])
-            served[i] = list(map(self.probabilities(row).get, model.classes))
-        return served
+    def probabilities_many(self, made: Predictions, score: Array, rival: Array) -> dict[Any, Array]:
+        """As `probabilities`, with a column for each label, given the corrected scores."""
+        served, moved = made.raw.copy(), np.flatnonzero(score != made.score)
+        labels = list(map(self.label, made.numbers.tolist()))
+        if len(labels) == 2:
+            served[moved] = expit(np.outer(score[moved], 2 * (made.numbers == FAVOURABLE) - 1))
+        else:
+            for i in moved.tolist():
+                known = dict(zip(labels, made.raw[i].tolist(), strict=True))
+                row = Prediction({}, {}, True, {}, known, made.score[i], 0, score[i], 0, rival[i])
+                served[i] = list(map(self.probabilities(row).get, labels))
+        return dict(zip(labels, served.T, strict=True))
 
     def _number(self, label: Any) -> int:
         if label is None or self.binary:

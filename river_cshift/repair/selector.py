@@ -38,11 +38,12 @@ class Selector:
     """Picks rows at random with known chances, and never more than `budget` of those so far.
 
     A row's chance grows with what its label would tell: about a suspected change, about the
-    edges of an established one, and about the decision boundary.
+    edges of an established one, and about the decision boundary. Only a selector that `asks` for
+    labels follows suspicions, which need no more once every label has come.
     """
 
-    def __init__(self, budget: float, rng: random.Random) -> None:
-        self.budget, self.rng = budget, rng
+    def __init__(self, budget: float, rng: random.Random, asks: bool) -> None:
+        self.budget, self.rng, self.asks = budget, rng, asks
         self.ceiling = min(_TOP_CHANCE * budget, 1.0)
         self._credit = self._boundary = 0.0
         self._suspects: list[tuple[RegionSet, Array]] = []
@@ -53,12 +54,17 @@ class Selector:
         """A row's chance if it is picked, and otherwise 0. Most rows need no chance worked out."""
         self._credit += self.budget
         draw = self.rng.random()
-        if draw >= self.ceiling or self._credit < 1 + 1e-9 * (self.budget < 1):
-            return 0.0
-        if draw >= (known := chance()):
-            return 0.0
-        self._credit -= 1
-        return known
+        return known if draw < self.ceiling and draw < (known := chance()) and self._pay() else 0.0
+
+    def pick_many(self, chances: Array) -> Array:
+        """The indexes of the rows that are picked, among rows with these `chances`."""
+        draws = np.random.default_rng(self.rng.getrandbits(64)).random(len(chances))
+        picked, earned = [], 0
+        for k in np.flatnonzero(draws < chances).tolist():
+            self._credit, earned = self._credit + self.budget * (k + 1 - earned), k + 1
+            picked += [k] * self._pay()
+        self._credit += self.budget * (len(chances) - earned)
+        return np.array(picked, int)
 
     def chances(self, rows: Encoded, log_odds: Array) -> Array:
         return np.minimum(self._interests(rows, log_odds) @ self._scales, self.ceiling)
@@ -76,10 +82,13 @@ class Selector:
         if self.budget == 1:
             return
         if evidence is not None:
-            posteriors = [p for p in evidence.posteriors() if p.total > -np.inf]
+            posteriors = (
+                [p for p in evidence.posteriors() if p.total > -np.inf] if self.asks else []
+            )
             total = np.logaddexp.reduce([0, *(posterior.total for posterior in posteriors)])
             self._suspects = [
-                (p.regions, p.weights @ _MOMENTS * math.exp(p.total - total)) for p in posteriors
+                (p.regions, (p.weights @ _MOMENTS * math.exp(p.total - total)).astype(np.float32))
+                for p in posteriors
             ]
             local = (change.posterior for change in evidence.changes if not change.broad)
             self._changes = [(p.regions, p.weights.sum(axis=1, keepdims=True)) for p in local]
@@ -97,6 +106,12 @@ class Selector:
             self._scales *= min((1 - even) * rate / max(spent - even * rate, 1e-9), 2)
         self._scales[0] = even * rate
         self._scales[4] = _BURST * min(self._credit / _RESERVE * 2, 1)
+
+    def _pay(self) -> bool:
+        """Spend a row of the budget, if one has been earned."""
+        paid = self._credit >= 1 + 1e-9 * (self.budget < 1)
+        self._credit -= paid
+        return paid
 
     def _interests(self, rows: Encoded, log_odds: Array) -> Array:
         moments, edges = np.zeros((len(rows), _MOMENTS.shape[1])), np.zeros(len(rows))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,8 @@ from .threshold import ThresholdOptimizer, ThresholdShift
 from .versions import Comparison, Versions
 
 _RECENT = 4_000  # rows on which policies are compared
+_COMPARED = 1_000  # or so many, where nobody has to judge a repair before it is served
+_TUNED = 400  # rows on which the selector's chances are set
 _REVISE = 250  # rows between two revisions of the policy
 # The shares of decisions that a new fit must change to be worth a version.
 _WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.008, 0.002
@@ -52,12 +53,10 @@ class Repairer:
     needs_early_rows = False
     changed_at = 0  # the position of the latest change's onset
 
-    def __init__(
-        self, repair: Repair, harm: Harm, budget: float, events: Events, rng: random.Random
-    ):
+    def __init__(self, repair: Repair, harm: Harm, selector: Selector, events: Events) -> None:
         self.repair, self.criterion = repair, harm.criterion
         self.reweighs = repair.reweigh and harm.criterion == "demographic_parity"
-        self.weights, self.selector = RunningWeights(), Selector(budget, rng)
+        self.weights, self.selector = RunningWeights(), selector
         self.versions = Versions(events, repair.approval == "manual")
         self.drift, self.selects = DriftTracker(), False
         self.boundary, self.readable = 0.0, set[Any]()
@@ -92,21 +91,22 @@ class Repairer:
         assert self.recent is not None
         self.shape = shape
         self.recent.append(batch)
-        self._tune(errors, relearning=False)
+        self._correct(batch, look, errors, row)
+        if self.selects or self.selector.asks:
+            rows = self.recent.last(_TUNED)
+            if len(rows := rows[rows.is_new]):
+                relearning = self._is_relearning(row)
+                self.selector.tune(errors, rows.features, rows.score, self.boundary, relearning)
 
     def select(self, batch: Batch[Encoded], look: Look) -> Array:
         """Each row's weight for learning, beyond the caller's own. Most get 0."""
-        weights, labels = np.zeros(len(batch)), np.flatnonzero(batch.labelled)
-        if not self.selects:
-            return weights
-        chances = self.selector.chances(batch.features[labels], batch.score[labels]).tolist()
-        for k, chance in zip(labels.tolist(), chances, strict=True):
-            if self.selector.pick(lambda: chance):  # noqa: B023
-                weights[k] = (
-                    self.selector.budget
-                    / chance
-                    * self.fairness_weight(batch.group[k], batch.label[k])
-                )
+        weights = np.zeros(len(batch))
+        if self.selects:
+            labels = np.flatnonzero(batch.labelled)
+            chances = self.selector.chances(batch.features[labels], batch.score[labels])
+            picked = self.selector.pick_many(chances)
+            weights[labels[picked]] = self.selector.budget / chances[picked]
+            weights *= self._fairness_weights(batch)
         return weights
 
     @property
@@ -120,7 +120,7 @@ class Repairer:
     def compare(self, policy: Policy) -> Comparison:
         """The live policy beside another, on the recent rows since the stream last changed."""
         assert self.recent is not None
-        rows = self.recent.last()
+        rows = self.recent.last(_RECENT if self.versions.manual else _COMPARED)
         latest = rows.position.max(initial=0) + 1 - _REVISE
         rows = rows[rows.position >= min(self.changed_at, latest)]
         return Comparison.of(self.versions.live, policy, rows, self.shape[1])
@@ -131,11 +131,19 @@ class Repairer:
     def notes(self) -> list[str]:
         return []
 
-    def _tune(self, errors: Evidence | None, relearning: bool) -> None:
-        assert self.recent is not None
-        rows = self.recent.last(400)
-        if len(rows := rows[rows.is_new]):
-            self.selector.tune(errors, rows.features, rows.score, self.boundary, relearning)
+    def _correct(
+        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, row: int
+    ) -> None:
+        """Bring the corrections up to date with a chunk."""
+
+    def _is_relearning(self, row: int) -> bool:
+        """Whether the score is being relearned, so that rows near the boundary are worth most."""
+        return False
+
+    def _fairness_weights(self, batch: Batch[Encoded]) -> Array:
+        return (
+            self.weights.of_many(batch.group, batch.label) if self.reweighs else np.ones(len(batch))
+        )
 
 
 class PublishedRepairer(Repairer):
@@ -164,13 +172,12 @@ class CorrectingRepairer(Repairer):
         self,
         repair: Repair,
         harm: Harm,
-        budget: float,
+        selector: Selector,
         events: Events,
-        rng: random.Random,
         max_gap: float | None,
         frozen: bool,
     ) -> None:
-        super().__init__(repair, harm, budget, events, rng)
+        super().__init__(repair, harm, selector, events)
         self.max_gap, self.frozen = max_gap, frozen
         self.shifted_at = 0
         self.optimizer = (
@@ -197,17 +204,10 @@ class CorrectingRepairer(Repairer):
         self._revise([], None, row)
         self.versions.forget()
 
-    def update(
-        self,
-        batch: Batch[Encoded],
-        look: Look,
-        errors: Evidence | None,
-        shape: tuple[int, int],
-        row: int,
+    def _correct(
+        self, batch: Batch[Encoded], look: Look, errors: Evidence | None, row: int
     ) -> None:
         assert self.recent is not None
-        self.shape = shape
-        self.recent.append(batch)
         changes = [c for c in (errors.changes if errors else ()) if not c.broad]
         if self.population.update(batch[batch.is_new].features) or look.shift is not None:
             if not self.shifted_at or row > self.shifted_at + _AFTER_A_SHIFT / 8:
@@ -227,8 +227,9 @@ class CorrectingRepairer(Repairer):
             self.changed_at = max([self.changed_at, look.shift or 0, *onsets])
         if row >= self._revised_at + _REVISE:
             self._revise(changes, errors, row)
-        relearning = 0 < self.shifted_at > row - _AFTER_A_SHIFT
-        self._tune(errors, relearning or self.lead > _RELEARNING)
+
+    def _is_relearning(self, row: int) -> bool:
+        return 0 < self.shifted_at > row - _AFTER_A_SHIFT or self.lead > _RELEARNING
 
     @property
     def lead(self) -> float:
@@ -282,11 +283,6 @@ class CorrectingRepairer(Repairer):
                     weight = weight * (change.posterior.chance(labels.features) < 0.2)
             self.calibrator.learn(labels, weight, int(batch.is_new.sum()), self.boundary)
 
-    def _fairness_weights(self, batch: Batch[Encoded]) -> Array:
-        return (
-            self.weights.of_many(batch.group, batch.label) if self.reweighs else np.ones(len(batch))
-        )
-
     def _revise(self, changes: list[Change], errors: Evidence | None, row: int) -> None:
         """Bring the candidate up to date, and serve or propose it if it is not what is served."""
         assert self.recent is not None
@@ -295,7 +291,7 @@ class CorrectingRepairer(Repairer):
             self.repair.corrections and self.shape[0] <= 2 and (self.shifted_at or not self.frozen)
         )
         if allowed and self.calibrator.is_better:
-            fit = self.calibrator.correction(rows.features)
+            fit = self.calibrator.correction(rows.features[-_REVISE:])
             policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
         allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}

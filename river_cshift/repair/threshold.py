@@ -19,7 +19,7 @@ from ..data.batch import FAVOURABLE, Batch
 from ..data.counts import CRITERIA, MIN_COMPARED, UNKNOWN, Array, divide
 from ..data.encoder import Encoded, FeatureEncoder
 from ..data.window import Window
-from ..harm.logistic import Logistic, row_log_odds
+from ..harm.logistic import Logistic, feature_log_odds
 from .policy import Policy
 
 _ROWS = 3_000, 10_000  # on which the multipliers are set: more where a group is small
@@ -47,8 +47,8 @@ class ThresholdShift:
     key = name = "the fairness adjustment"
 
     def __call__(self, rows: Encoded, log_odds: Array, rival: Array) -> tuple[Array, Array]:
-        chances = _group_chances(self.weights, self.steps, rows.numbers, rows.bins)
-        return _shift(log_odds, chances, self.multipliers, self.threshold), rival
+        own = self.weights, self.steps, self.multipliers, self.threshold
+        return _shift(*own, log_odds, rows.numbers, rows.bins), rival
 
 
 class ThresholdOptimizer:
@@ -274,11 +274,12 @@ def _learn_group(model: Logistic, rows: Batch[Encoded], group: int) -> None:
 
 @kernel
 def _group_chances(weights: Array, steps: Array, numbers: Array, bins: Array) -> Array:
-    chances, ones = np.empty((len(bins), len(weights))), np.ones((len(bins), 1))
+    chances = np.empty((len(bins), len(weights)))
     for g in range(len(weights)):
         own = weights[g]
         for i in range(len(bins)):
-            chances[i, g] = 1 / (1 + math.exp(-row_log_odds(own, steps, ones, numbers, bins, i)))
+            log_odds = own[0] + feature_log_odds(own, steps, 1, numbers, bins, i)
+            chances[i, g] = 1 / (1 + math.exp(-log_odds))
     return chances
 
 
@@ -294,7 +295,16 @@ def _lowering(p: Array, chances: Array, multipliers: Array) -> Array:
 
 
 @kernel
-def _shift(log_odds: Array, chances: Array, multipliers: Array, threshold: float) -> Array:
+def _shift(
+    weights: Array,
+    steps: Array,
+    multipliers: Array,
+    threshold: float,
+    log_odds: Array,
+    numbers: Array,
+    bins: Array,
+) -> Array:
+    chances = _group_chances(weights, steps, numbers, bins)
     shifted = _lowering(1 / (1 + np.exp(-log_odds)), chances, multipliers)
     for i in range(len(shifted)):
         own = min(max(threshold - shifted[i], 1e-4), 1 - 1e-4)

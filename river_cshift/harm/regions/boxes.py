@@ -19,9 +19,11 @@ from .box_search import MAX_CONDITIONS, UNUSED, climb
 
 NO_RULE = "no simple rule describes"
 
-_WATCHED = 2_048  # boxes drawn at random; the search moves the most suspect to the true edges
+# Boxes drawn at random: for each feature, and at least and at most. The search moves the most
+# suspect to the true edges.
+_PER_FEATURE, _WATCHED = 56, (448, 2_048)
 _SIZES = (0.2, 0.5, 0.3)  # prior chances of one, two and three conditions
-_SHARES = (0.015, 0.3)  # of the reference's rows in a drawn box
+_SHARES = (0.015, 0.2)  # of the reference's rows in a drawn box
 _EVERYWHERE = 0.25  # prior chance that a change concerns all rows
 
 
@@ -119,19 +121,29 @@ class Boxes:
 
 
 class BoxFamily:
-    """All rows, the values that the reference lacks, and boxes drawn at random."""
+    """All rows, the values that the reference lacks, and boxes drawn at random.
+
+    With `few_labels` it draws the most, since they steer the labels and each label costs little.
+    """
 
     prior = 0.6
 
-    def __init__(self, encoder: FeatureEncoder, reference: Encoded, rng: np.random.Generator):
+    def __init__(
+        self,
+        encoder: FeatureEncoder,
+        reference: Encoded,
+        rng: np.random.Generator,
+        few_labels: bool = False,
+    ) -> None:
         d = len(encoder.names)
+        n = _WATCHED[1] if few_labels else int(np.clip(_PER_FEATURE * d, *_WATCHED))
         unseen = Boxes.everywhere(encoder, 3 * d + 1)
         bins, n_ranges = np.arange(N_BINS), encoder.n_ranges[:, None]
         beyond = (bins == 0) | (bins == n_ranges - 1)
         new = (bins >= n_ranges) & (bins < MISSING) & (encoder.shares < 0.01)
         unseen.features[1:, 0] = np.tile(np.arange(d), 3)
         unseen.allowed[1:, 0] = np.vstack([beyond, new, np.tile(bins == MISSING, (d, 1))])
-        drawn = _draw(encoder, reference[:: len(reference) // 500 + 1], rng)
+        drawn = _draw(encoder, reference[:: len(reference) // 500 + 1], n, rng)
         features = np.vstack([unseen.features, drawn.features])
         log_prior = np.full(len(features), math.log((1 - _EVERYWHERE) / len(features)))
         log_prior[0] = math.log(_EVERYWHERE)
@@ -153,9 +165,9 @@ def rough_rule(encoder: FeatureEncoder, rows: Encoded, inside: Array) -> str:
     return NO_RULE if rule == "all rows" else f"roughly {rule}"
 
 
-def _draw(encoder: FeatureEncoder, sample: Encoded, rng: np.random.Generator) -> Boxes:
+def _draw(encoder: FeatureEncoder, sample: Encoded, wanted: int, rng: np.random.Generator) -> Boxes:
     """Boxes that each hold a random share of the rows."""
-    d, n = len(encoder.names), 2 * _WATCHED
+    d, n = len(encoder.names), 2 * wanted
     boxes = Boxes.everywhere(encoder, n if d else 0)
     if not d:
         return boxes
@@ -181,7 +193,7 @@ def _draw(encoder: FeatureEncoder, sample: Encoded, rng: np.random.Generator) ->
     sums = totals(boxes.members(sample), signature, n)
     distinct = np.sort(np.unique(sums, axis=0, return_index=True)[1])
     share = sums[distinct, 0] / len(sample)
-    return boxes[distinct[(share >= _SHARES[0]) & (share <= 2 * _SHARES[1])][:_WATCHED]]
+    return boxes[distinct[(share >= _SHARES[0]) & (share <= 2 * _SHARES[1])][:wanted]]
 
 
 def _level_odds(encoder: FeatureEncoder) -> Array:

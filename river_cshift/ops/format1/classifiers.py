@@ -50,11 +50,13 @@ def _restore_learning(model: Any, old: Any) -> None:
     if learner.growth is not None:
         names = "growing", "_n", "_ends_at", "_flat", "_hope"
         assign(learner.growth, **{name: getattr(old._growth, name) for name in names})
+    learner.plan()
     if (paper := getattr(old, "_paper", None)) is not None:
         pairs = zip(rows.buffered(old._observer._buffer), paper._held, strict=False)
         for (_, marks), held in pairs:
             if held is not None:
-                learner.held[int(marks[rows.POSITION])] = TrainingExample(*held[0].old_values), None
+                row, y, group, given, _, kwargs = held[0].old_values
+                learner.held[int(marks[rows.POSITION])] = row, y, group, given, kwargs, {}, {}
 
 
 def _restore_repairs(model: Any, old: Any, past: Batch[Table] | None) -> None:
