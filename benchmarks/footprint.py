@@ -29,8 +29,9 @@ def many_categories(n: int, seed: int, width: int = 128) -> dict[str, float]:
     y, few = decision ^ (rng.random(n) < 0.2), slice(3_500)
     # Loading the compiled code is no part of the time.
     CShiftDetector("sex").update_many(X[["c0", "c1", "sex"]][few], y[few], decision[few])
+    before = peak_megabytes()
     seconds = timed(lambda: CShiftDetector("sex").update_many(X, y, decision))
-    return {"ours": seconds, "megabytes": peak_megabytes()}
+    return {"ours": seconds, "megabytes": peak_megabytes(), "added": peak_megabytes() - before}
 
 
 def _blocks(start: int, stop: int, rng: np.random.Generator) -> Iterator[list[tuple[Any, bool]]]:

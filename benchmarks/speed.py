@@ -89,7 +89,7 @@ def _duration(seconds: pd.Series, spread: bool = False) -> str:
 
 def _beside_the_peer(what: str, runs: pd.DataFrame) -> dict[str, str]:
     if runs.peer.isna().all():
-        memory = f"{mean_sd(runs.megabytes, '.0f')} MB"
+        memory = f"{mean_sd(runs.megabytes, '.0f')} MB, of which it adds {runs.added.mean():.0f}"
         return {"work": what, "ours": f"{_duration(runs.ours, spread=True)}, {memory}"}
     ratio = runs.ours / runs.peer
     return {

@@ -18,8 +18,8 @@ from .data.encoder import Encoded, FeatureEncoder
 from .data.table import Table
 from .harm.evidence import Evidence
 from .harm.findings import Finding, Look, OpenAlarm
+from .harm.ranking import MonitorState, RegionRanking
 from .harm.reference import MAX_REFERENCE
-from .harm.survey import Scene, Survey
 from .harm.timeline import Timeline
 from .repair.stage import Repairer
 from .settings import Harm
@@ -53,9 +53,9 @@ class HarmSearch(Protocol):
 
     def renew(self) -> None: ...
 
-    def scene(self) -> Scene | None: ...
+    def state(self) -> MonitorState | None: ...
 
-    def survey(self, findings: list[Finding], since: int, n_groups: int) -> Survey | None: ...
+    def rank(self, findings: list[Finding], since: int, n_groups: int) -> RegionRanking | None: ...
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ class Snapshot:
     timeline: Timeline
     encoder: FeatureEncoder | None
     open_alarms: Sequence[OpenAlarm]
-    scene: Scene | None
-    survey: Survey | None
+    state: MonitorState | None
+    ranking: RegionRanking | None
     unwatched: Sequence[str]
 
 
@@ -142,18 +142,18 @@ class Engine:
         if self.started:
             self.monitor.renew()
 
-    def scene(self) -> Scene | None:
-        """The clusters and the open findings, without the cost of a survey."""
-        return self.monitor.scene() if self.started else None
+    def state(self) -> MonitorState | None:
+        """The clusters and the open findings, without the cost of a ranking."""
+        return self.monitor.state() if self.started else None
 
     def snapshot(self, findings: list[Finding] | None = None, rows: int = 0) -> Snapshot:
-        """The state now, with a survey of the last chunk, of so many `rows` or of `findings`."""
-        scene = survey = None
+        """The state now, with a ranking of the last chunk, of so many `rows` or of `findings`."""
+        state = ranking = None
         if self.started:
             findings = self.look.raised if findings is None else findings
             since = min([self._since, self.row - rows, *(finding.since for finding in findings)])
-            scene = self.monitor.scene()
-            survey = self.monitor.survey(findings, since, self.shape[1])
+            state = self.monitor.state()
+            ranking = self.monitor.rank(findings, since, self.shape[1])
         encoder, monitor = self.encoder if self.started else None, self.monitor
         return Snapshot(
             monitor.harm,
@@ -162,8 +162,8 @@ class Engine:
             self.timeline,
             encoder,
             monitor.open_alarms,
-            scene,
-            survey,
+            state,
+            ranking,
             monitor.unwatched if self.started else (),
         )
 

@@ -182,7 +182,7 @@ class Monitored(base.Base):
         if outcome.look.suspicious:
             buffer.close_soon()
         self._reporter.note(outcome.look, engine.snapshot, buffer.n_rows)
-        self._reporter.trace(batch, outcome.look, engine.scene, buffer.n_rows)
+        self._reporter.trace(batch, outcome.look, engine.state, buffer.n_rows)
         if engine.started and not was_started:
             buffer.keep = engine.encoder.names if engine.encoder else ()
             for doubt in self._schema.doubts():

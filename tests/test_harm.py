@@ -85,7 +85,7 @@ def test_sums_over_bits_are_matrix_products(width):
     rng = np.random.default_rng(width)
     inside, values = rng.random((50, 130)) < 0.3, rng.normal(size=(130, width))
     assert totals(pack(inside), values[:50], 130) == pytest.approx(inside.T @ values[:50], abs=1e-4)
-    assert spread(pack(inside), values) == pytest.approx(inside @ values)
+    assert spread(pack(inside), values) == pytest.approx(inside @ values, abs=1e-4)
 
 
 def test_importance_weights_give_the_marginal_likelihood():

@@ -232,3 +232,37 @@ def test_a_shifted_population_is_recalibrated_from_few_labels():
     model = ActiveCShiftClassifier(frozen(), "g", warm_up=3_000, repair=Repair(reweigh=False))
     ours, bare = run(model, rows), run(frozen(), [({k: x[k] for k in "abcd"}, y) for x, y in rows])
     assert accuracy(rows, ours, 4_000) > accuracy(rows, bare, 4_000) + 0.025
+
+
+def test_a_model_that_was_always_wrong_somewhere_raises_no_alarm():
+    for seed in range(6):
+        X, chance, y = gaussians(14_000, seed)
+        detector = feed(CShiftDetector("g"), X, chance, y | ((X.c > 1.2) & (X.d > 0.3)).to_numpy())
+        assert detector.report.n_alarms == 0, seed
+
+
+def test_labels_at_a_misplaced_edge_do_not_end_a_correction():
+    for seed in range(4):
+        rows = list(flipped(applicants(16_000, seed), 3_000))
+        model = ActiveCShiftClassifier(frozen(), "g", repair=Repair(reweigh=False), seed=seed)
+        run(model, rows)
+        assert not [event.message for event in model.events if event.kind == "retire"]
+        assert model.report.corrections
+
+
+def test_a_base_rate_that_keeps_jumping_has_every_row_learned():
+    X, _, _ = gaussians(20_000, width=8)
+    wide = pd.concat(
+        [X, *(X.drop(columns="g").shift(k, fill_value=0).add_suffix(f"{k}") for k in (1, 2, 3))],
+        axis=1,
+    )
+    jumps = 0.8 * (-1) ** (X.index // 700) * (X.index >= 8_000)
+    y = np.random.default_rng(1).random(len(X)) < expit(X.a + X.b + jumps)
+    rows, model = (
+        list(zip(wide.to_dict("records"), y.tolist(), strict=True)),
+        CShiftClassifier(logistic(), "g"),
+    )
+    run(model, rows[:14_000])
+    before = model.n_learned
+    run(model, rows[14_000:])
+    assert model.n_learned - before > 0.9 * 6_000

@@ -32,7 +32,10 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     for blocked in (tmp_path / package.name / "cluster" / "__pycache__", tmp_path / "home"):
         blocked.touch()
     code = (
-        "import river_cshift.cluster.blocks as b; print(b.lowest_bit(b.np.uint64(8)), b.__file__)"
+        "import numpy as np, river_cshift.cluster.centroids as c\n"
+        "rows = c.Encoded(np.array([[3.2]]), np.zeros((1, 1), np.uint8))\n"
+        "centroids = c.Centroids(np.arange(5.0)[:, None], np.zeros((1, 1), int))\n"
+        "print(*centroids.nearest(rows), c.__file__)"
     )
     environment = {"HOME": str(tmp_path / "home"), "PATH": os.environ["PATH"]}
     assert python(code, cwd=tmp_path, env=environment).startswith(f"3 {tmp_path}")

@@ -63,7 +63,7 @@ class ClusterModel:
         points = encoder.points(sample)
         self.distance_threshold = distance_threshold or choose_threshold(points)
         self.ids, self.born = np.zeros((2, MAX_CLUSTERS), np.int64)
-        self.n_born, self.row = 0, row
+        self.n_born, self.row, self._started_at = 0, row, row
         self._sums = np.zeros((MAX_CLUSTERS, points.shape[1]))
         self._moments = np.zeros((MAX_CLUSTERS, 3))  # of rows' distances: 1, d and d²
         self._uncovered, self._uncovered_at = reference[:0], np.zeros(0, np.int64)
@@ -102,7 +102,8 @@ class ClusterModel:
         self._join(rows, slot, distance)
         self._arrived.append(rows[uncovered])
         since = row - self._revised_at
-        if since < _REVISE and sum(map(len, self._arrived)) < _BIRTH_SIZE + _STRAYS * since:
+        settled = min(_REVISE, (self._revised_at - self._started_at) / 2)  # young centres move most
+        if since < settled and sum(map(len, self._arrived)) < _BIRTH_SIZE + _STRAYS * since:
             return Moves([], [])
         born = self._cluster_uncovered(Encoded.concat(self._arrived))
         merged = self._merge_neighbours()

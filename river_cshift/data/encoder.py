@@ -125,7 +125,7 @@ class FeatureEncoder:
         values = [*map(row.get, self.names, itertools.repeat(np.nan))]
         numbers, bins = self._blank.numbers.copy(), self._blank.bins.copy()
         try:
-            struct.pack_into(self._format, numbers, 0, *values[: self.n_numbers])
+            struct.pack_into(self._format, numbers.data, 0, *values[: self.n_numbers])
             words = self.n_numbers
         except struct.error:
             numbers[:], words = np.nan, 0

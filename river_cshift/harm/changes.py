@@ -141,6 +141,7 @@ class Change:
         self.log_odds, self.fitted_at = posterior.total, now
         self.checked_at, self.cleared_at = -HORIZON, 0
         self.previous: tuple[int, int] | None = None
+        self.start: int
         self._cusum: Array
         self._began: Array
         self._restart(start, now)

@@ -305,10 +305,10 @@ class Evidence:
     def _accumulate(
         self, members: Sequence[Array], log_ratios: Array, hazard: float, start: int
     ) -> None:
-        toll = self.signal.toll * len(log_ratios)
+        log_hazard, toll = map(np.float32, (math.log(hazard), self.signal.toll * len(log_ratios)))
         for bits, log_odds, began in zip(members, self._log_odds, self._began, strict=True):
             sums = totals(bits, log_ratios, len(log_odds))
-            _shiryaev_roberts(log_odds, began, sums, *np.float32([math.log(hazard), toll]), start)
+            _shiryaev_roberts(log_odds, began, sums, log_hazard, toll, start)
 
     def _replay(self) -> None:
         """Work out the odds afresh, after the null hypothesis has changed."""

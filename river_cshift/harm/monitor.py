@@ -21,11 +21,11 @@ from .logistic import Logistic
 from .maturity import MaturityGate
 from .measures import Measure, matched, tally
 from .overall import OverallTests
+from .ranking import MonitorState, RegionRanking
 from .reference import MAX_REFERENCE, Reference
 from .regions import BallFamily, BoxFamily, CellFamily, Family, contains
 from .repeats import RepeatFilter
 from .signals import DecisionSignal, ErrorSignal, GapSignal, Signal
-from .survey import Scene, Survey
 
 HISTORY = 12_000  # rows that are kept to describe an alarm, and to take a new reference from
 
@@ -73,7 +73,7 @@ class Monitor:
         self.errors: Evidence | None = None
         self.gaps: list[Evidence] = []
         self.next_reference: tuple[int, int] | None = None
-        self.row, self._forgets, self._suspected = 0, False, False
+        self.row, self._forgets = 0, False
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -169,13 +169,15 @@ class Monitor:
         if not self.alarms.open and not any(evidence.changes for evidence in self.evidence):
             self.next_reference = self.row - self.size, self.row
 
-    def scene(self) -> Scene:
+    def state(self) -> MonitorState:
         rows = self.reference.rows, self.history.last()
-        return Scene(*rows, self.clusters, self.imitation, self.evidence, self.alarms.findings)
+        return MonitorState(
+            *rows, self.clusters, self.imitation, self.evidence, self.alarms.findings
+        )
 
-    def survey(self, findings: list[Finding], since: int, n_groups: int) -> Survey:
+    def rank(self, findings: list[Finding], since: int, n_groups: int) -> RegionRanking:
         criterion, weight = self.harm.criterion, self.harm.fairness_weight
-        return self.scene().survey(findings, since, n_groups, criterion, weight)
+        return self.state().rank(findings, since, n_groups, criterion, weight)
 
     def _can_refill(self, start: int, end: int) -> bool:
         """Whether a reference is due. One whose decisions have left the history waits for more."""
@@ -194,7 +196,8 @@ class Monitor:
         Evidence that holds changes is kept, since corrections rest on them.
         """
         rows, fresh = self.reference.rows, []
-        self.overall = OverallTests(self.harm, rows, *self.shape)
+        # The first test comes soon, since the reference itself may break a limit.
+        self.overall, self._suspected = OverallTests(self.harm, rows, *self.shape), True
         decisions = rows[rows.is_new]
         self.imitation = Logistic(self.encoder, (2.0,), 1.0)
         approved = decisions.model_decision == FAVOURABLE
@@ -310,7 +313,7 @@ class Monitor:
         return _REGIONAL_SWING * float(swings[measure.group])
 
     def _overall_findings(self, look: Look, last: bool, regional: list[Finding]) -> list[Finding]:
-        needed, findings = -math.log(_OVERALL * self.harm.false_alarm_rate), []
+        needed, findings = -math.log(_OVERALL * self.harm.false_alarm_rate), list[Finding]()
         if not self.overall.is_due(last, self._suspected or look.warning or bool(regional)):
             return findings
         self._suspected = False

@@ -12,9 +12,9 @@ from ..data.counts import Array, widen
 from ..data.encoder import Encoded, FeatureEncoder
 from ..settings import Harm
 from .findings import Finding, Look, OpenAlarm
+from .ranking import Area, MonitorState, RegionRanking
 from .regions import Cells
 from .score import HarmScores, harm_scores, own_past_losses, published_losses
-from .survey import Area, Scene, Survey
 
 
 class ChunkMonitor:
@@ -83,15 +83,15 @@ class ChunkMonitor:
     def renew(self) -> None:
         pass
 
-    def scene(self) -> Scene | None:
+    def state(self) -> MonitorState | None:
         return None
 
-    def survey(self, findings: list[Finding], since: int, n_groups: int) -> Survey | None:
+    def rank(self, findings: list[Finding], since: int, n_groups: int) -> RegionRanking | None:
         if self._chunk is None or self.clusters is None:
             return None
         size, centroids = len(self.after), Centroids(self.clusters.centroids, self.encoder.one_hot)
         cells = (Cells(centroids, np.arange(size)[None] == k, np.zeros(1)) for k in range(size))
-        return Survey(
+        return RegionRanking(
             list(map(Area, cells)),
             [None] * size,
             (self.scores.total > self.harm.harm_threshold).tolist(),

@@ -70,7 +70,7 @@ PATHS = {
     "error_signal": "harm.signals.errors.ErrorSignal",
     "decision_signal": "harm.signals.decisions.DecisionSignal",
     "gap_signal": "harm.signals.gaps.GapSignal",
-    "area": "harm.survey.Area",
+    "area": "harm.ranking.Area",
     "timeline": "harm.timeline.Timeline",
     "global_calibrator": "repair.calibrator.GlobalCalibrator",
     "recalibration": "repair.calibrator.Recalibration",

@@ -11,7 +11,7 @@ from ..data.batch import FAVOURABLE, Batch
 from ..data.counts import Array
 from ..data.encoder import Encoded
 from ..data.feature import MISSING, N_BINS, Feature
-from ..harm.survey import Scene
+from ..harm.ranking import MonitorState
 from .model import Drift
 from .shifts import LEVEL, chi_square
 
@@ -22,21 +22,21 @@ _MATTERS = 0.02  # share of decisions that an input bears on
 _BROKEN, _STUCK = 0.2, 0.85  # shares of the rows
 
 
-def drifts(scene: Scene) -> tuple[Drift, ...]:
+def drifts(state: MonitorState) -> tuple[Drift, ...]:
     """The shifts since the reference, by their effect on decisions."""
-    past = scene.reference[scene.reference.is_new]
-    now = scene.history[scene.history.is_new & (scene.history.position > past.position.max())][
+    past = state.reference[state.reference.is_new]
+    now = state.history[state.history.is_new & (state.history.position > past.position.max())][
         -_ROWS:
     ]
     if len(now) < _LEAST:
         return ()
-    found = [*_inputs(scene, past.features, now.features), *_outputs(past, now)]
+    found = [*_inputs(state, past.features, now.features), *_outputs(past, now)]
     return tuple(sorted(found, key=lambda drift: (not drift.fault, -drift.effect)))
 
 
-def _inputs(scene: Scene, past: Encoded, now: Encoded) -> Iterator[Drift]:
+def _inputs(state: MonitorState, past: Encoded, now: Encoded) -> Iterator[Drift]:
     """An input bears on the decisions that a model of them would change without it."""
-    imitation, features = scene.imitation, scene.clusters.encoder.features
+    imitation, features = state.imitation, state.clusters.encoder.features
     sample = past[-_ROWS:]
     score, parts = (
         imitation.log_odds(np.ones((len(sample), 1)), sample)[:, None],

@@ -1,4 +1,4 @@
-"""From a survey to the regions and clusters of a report."""
+"""From a ranking to the regions and clusters of a report."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from ..data.values import Row
 from ..data.view import View
 from ..harm.findings import Finding
 from ..harm.measures import EVERYONE, Measure, matched
+from ..harm.ranking import Area, MonitorState, RegionRanking
 from ..harm.regions import Boxes
 from ..harm.regions.boxes import NO_RULE, rough_rule
-from ..harm.survey import Area, Scene, Survey
 from .evidence import evidence
 from .model import Change, Cluster, Region
 from .rates import group_rates, overall_accuracy
@@ -39,24 +39,24 @@ class Contains:
 
 
 def describe(
-    survey: Survey, encoder: FeatureEncoder, view: View, schema: Schema, criterion: str
+    ranking: RegionRanking, encoder: FeatureEncoder, view: View, schema: Schema, criterion: str
 ) -> tuple[tuple[Region, ...], tuple[str, str]]:
-    """A survey's regions that have rows, worst first, and the axes that they are placed on."""
-    scores, groups = survey.scores, schema.groups.values
-    rows = support(survey.after.sum(axis=1), "selection")
-    accuracy = overall_accuracy(survey.before, survey.after)
-    by_group = group_rates(survey.before, survey.after, groups, schema.names, criterion)
-    positions, axes = _project(encoder, survey.sample)
+    """A ranking's regions that have rows, worst first, and the axes that they are placed on."""
+    scores, groups = ranking.scores, schema.groups.values
+    rows = support(ranking.after.sum(axis=1), "selection")
+    accuracy = overall_accuracy(ranking.before, ranking.after)
+    by_group = group_rates(ranking.before, ranking.after, groups, schema.names, criterion)
+    positions, axes = _project(encoder, ranking.sample)
     regions = []
-    for k in np.flatnonzero(survey.after.any(axis=(1, 2)) | np.array(survey.harmful)).tolist():
-        area, inside, finding = survey.areas[k], survey.members[k], survey.findings[k]
-        rule, harm, text, group = _rule(area, encoder, survey.sample, inside), None, None, None
+    for k in np.flatnonzero(ranking.after.any(axis=(1, 2)) | np.array(ranking.harmful)).tolist():
+        area, inside, finding = ranking.areas[k], ranking.members[k], ranking.findings[k]
+        rule, harm, text, group = _rule(area, encoder, ranking.sample, inside), None, None, None
         if finding is not None:
             if finding.measure.group != EVERYONE:
                 group = group_name(groups[finding.measure.group], schema.names)
             harm, text = finding.measure.harm, _finding(finding, rule, group, accuracy[k], schema)
             finding.words = finding.words or text
-        elif survey.harmful[k]:
+        elif ranking.harmful[k]:
             harm = "accuracy" if scores.accuracy[k] >= scores.fairness[k] else "fairness"
             rates = " or ".join(RATE_NAMES[name] for name in CRITERIA[criterion])
             what = "accuracy is low" if harm == "accuracy" else f"the gap in {rates} has widened"
@@ -69,7 +69,7 @@ def describe(
                 accuracy_harm=float(scores.accuracy[k]),
                 fairness_harm=float(scores.fairness[k]),
                 rows=int(rows[k]),
-                share=min(float(rows[k] / (survey.totals[k] or 1)), 1.0),
+                share=min(float(rows[k] / (ranking.totals[k] or 1)), 1.0),
                 accuracy=accuracy[k],
                 groups=by_group[k],
                 position=(float(x), float(y)) if inside.sum() >= MIN_ROWS else None,
@@ -86,9 +86,11 @@ def describe(
     return tuple(sorted(regions, key=lambda region: (not region.harm, -region.harm_score))), axes
 
 
-def describe_clusters(scene: Scene, survey: Survey, view: View, row: int) -> tuple[Cluster, ...]:
-    """The cluster model, from a survey that has no findings."""
-    model, clusters = scene.clusters, []
+def describe_clusters(
+    state: MonitorState, ranking: RegionRanking, view: View, row: int
+) -> tuple[Cluster, ...]:
+    """The cluster model, from a ranking that has no findings."""
+    model, clusters = state.clusters, []
     encoder, centres = model.encoder, model.centres
     for k, slot in enumerate(np.flatnonzero(model.ids)):
         clusters.append(
@@ -98,9 +100,9 @@ def describe_clusters(scene: Scene, survey: Survey, view: View, row: int) -> tup
                 share=float(model.sizes[slot] / model.sizes.sum()),
                 centre=_centre(encoder, centres[slot]) if model.sizes[slot] >= MIN_ROWS else {},
                 age=row - int(model.born[slot]),
-                harm_score=float(survey.scores.total[k]),
-                rule=_rule(survey.areas[k], encoder, survey.sample, survey.members[k]),
-                _contains=Contains(survey.areas[k], encoder, view),
+                harm_score=float(ranking.scores.total[k]),
+                rule=_rule(ranking.areas[k], encoder, ranking.sample, ranking.members[k]),
+                _contains=Contains(ranking.areas[k], encoder, view),
             )
         )
     return tuple(sorted(clusters, key=lambda cluster: (-cluster.harm_score, cluster.id)))

@@ -30,7 +30,7 @@ from ..data.view import View
 from ..engine import Snapshot
 from ..events import Events
 from ..harm.findings import Finding, Look
-from ..harm.survey import Scene
+from ..harm.ranking import MonitorState
 from ..harm.timeline import Timeline
 from .drifts import drifts
 from .model import Alarm, Cluster, Region, Report, Shift, Step, plain
@@ -64,13 +64,13 @@ class Reporter:
         self.__dict__.update({"bare": None, "days": DayTrail(), "trail": ClusterTrail()} | state)
 
     def trace(
-        self, batch: Batch[Table], look: Look, scene: Callable[[], Scene | None], row: int
+        self, batch: Batch[Table], look: Look, state: Callable[[], MonitorState | None], row: int
     ) -> None:
         """Keep what the plots need of a chunk."""
         if self.bare is not None and len(batch):
             self.bare.add(batch.replace(decision=batch.model_decision), self.schema.shape[1], row)
         self.days.note(batch.position[batch.is_new], batch.time[batch.is_new], self.schema.zone)
-        self.trail.note(scene, row, look.alarm or bool(look.cleared))
+        self.trail.note(state, row, look.alarm or bool(look.cleared))
 
     def note(self, look: Look, snapshot: Callable[[list[Finding]], Snapshot], row: int) -> None:
         """Take in what a chunk showed."""
@@ -101,9 +101,9 @@ class Reporter:
         self.events.add(row, "accept", message, {"alarm_rows": closed}, {}, {})
 
     def clusters(self, snapshot: Snapshot) -> tuple[Cluster, ...]:
-        if snapshot.scene is None or snapshot.survey is None:
+        if snapshot.state is None or snapshot.ranking is None:
             return ()
-        return describe_clusters(snapshot.scene, snapshot.survey, self.view, snapshot.row)
+        return describe_clusters(snapshot.state, snapshot.ranking, self.view, snapshot.row)
 
     def report(
         self, snapshot: Snapshot, ledger: dict[str, int], settings: dict[str, str]
@@ -114,7 +114,7 @@ class Reporter:
         regions, axes = (alarm.regions, alarm.axes) if alarm else self._regions(snapshot)
         before, after = _sides(timeline, len(groups))
         lasting = {each.row: [f.words for f in each.findings] for each in snapshot.open_alarms}
-        found = () if snapshot.scene is None else drifts(snapshot.scene)
+        found = () if snapshot.state is None else drifts(snapshot.state)
         facts = Facts(
             harm,
             row,
@@ -168,7 +168,7 @@ class Reporter:
             favourable_decision=favourable,
             latest=served.latest,
             bare=self._bare(timeline, row, criterion),
-            cluster_history=self.trail.until(snapshot.scene, row),
+            cluster_history=self.trail.until(snapshot.state, row),
         )
         return dataclasses.replace(report, dates=self.days.dates(rows_to_date(report)))
 
@@ -224,10 +224,10 @@ class Reporter:
             yield "No feature could make regions, so only all rows were checked."
 
     def _regions(self, snapshot: Snapshot) -> tuple[tuple[Region, ...], tuple[str, str]]:
-        if snapshot.survey is None or snapshot.encoder is None:
+        if snapshot.ranking is None or snapshot.encoder is None:
             return (), ("", "")
         return describe(
-            snapshot.survey, snapshot.encoder, self.view, self.schema, snapshot.harm.criterion
+            snapshot.ranking, snapshot.encoder, self.view, self.schema, snapshot.harm.criterion
         )
 
     def _close(self, alarm_row: int, row: int) -> None:
@@ -240,18 +240,18 @@ class Reporter:
 
     def _onset(self, snapshot: Snapshot) -> tuple[int, int | str, tuple[Shift, ...]]:
         """An alarm's rows, when its harm began, and the kinds of shift since."""
-        scene, findings = snapshot.scene, snapshot.look.raised
-        if scene is None or snapshot.encoder is None:
-            n_rows = snapshot.survey.totals[0] if snapshot.survey else 0
+        state, findings = snapshot.state, snapshot.look.raised
+        if state is None or snapshot.encoder is None:
+            n_rows = snapshot.ranking.totals[0] if snapshot.ranking else 0
             return n_rows, snapshot.row - n_rows + 1, ()
         since = findings[0].since
-        recent = scene.history[scene.history.position >= since]
+        recent = state.history[state.history.position >= since]
         times = recent.time[~np.isnan(recent.time)]
         began = show_time(times.min(), self.schema.zone) if len(times) else since + 1
         return (
             snapshot.row - since,
             began,
-            kinds_of_shift(snapshot.encoder, [scene.reference, recent], findings),
+            kinds_of_shift(snapshot.encoder, [state.reference, recent], findings),
         )
 
     def _record_alarm(self, snapshot: Snapshot) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.counts import MIN_ROWS, Array
 from ..data.times import show_time
-from ..harm.survey import Scene
+from ..harm.ranking import MonitorState
 from .model import Report
 from .recent import ClusterStep
 
@@ -28,8 +28,8 @@ class ClusterTrail:
         self.steps: list[ClusterStep] = []
         self.stride, self.due = _FIRST_STRIDE, 0
 
-    def note(self, scene: Callable[[], Scene | None], row: int, eventful: bool) -> None:
-        if (row < self.due and not eventful) or (now := scene()) is None:
+    def note(self, state: Callable[[], MonitorState | None], row: int, eventful: bool) -> None:
+        if (row < self.due and not eventful) or (now := state()) is None:
             return
         self.steps, self.due = list(self.until(now, row)), row + self.stride
         if len(self.steps) >= _STEPS:
@@ -38,17 +38,17 @@ class ClusterTrail:
             self.steps = [max(pair, key=lambda s: sum(s.harmed) + s.everywhere) for pair in pairs]
             self.stride = max(self.stride, row // (_STEPS // 2))
 
-    def until(self, scene: Scene | None, row: int) -> tuple[ClusterStep, ...]:
+    def until(self, state: MonitorState | None, row: int) -> tuple[ClusterStep, ...]:
         """The steps, ending with the present one."""
-        if scene is None:
+        if state is None:
             return ()
-        return (*(step for step in self.steps if step.row < row), _cluster_step(scene, row))
+        return (*(step for step in self.steps if step.row < row), _cluster_step(state, row))
 
 
-def _cluster_step(scene: Scene, row: int) -> ClusterStep:
-    model, harmed = scene.clusters, np.zeros(len(scene.clusters.ids))
-    local = [finding for finding in scene.open if finding.region is not None]
-    if local and len(rows := scene.history[-_SAMPLED:].features):
+def _cluster_step(state: MonitorState, row: int) -> ClusterStep:
+    model, harmed = state.clusters, np.zeros(len(state.clusters.ids))
+    local = [finding for finding in state.open if finding.region is not None]
+    if local and len(rows := state.history[-_SAMPLED:].features):
         inside = np.any([finding.inside(rows) for finding in local], axis=0)
         slot = model.centroids.nearest(rows)
         hit, sizes = (np.bincount(s, minlength=len(harmed)) for s in (slot[inside], slot))
@@ -59,7 +59,7 @@ def _cluster_step(scene: Scene, row: int) -> ClusterStep:
         tuple(model.ids[used].tolist()),
         tuple((model.sizes[used] / model.sizes[used].sum()).round(3).tolist()),
         tuple(harmed[used].round(2).tolist()),
-        len(local) < len(scene.open),
+        len(local) < len(state.open),
     )
 
 

@@ -39,7 +39,7 @@ class ConvertedFinding(Finding):
 
 def open_alarms(old: Any, monitor: Any, shape: tuple[int, int]) -> list[OpenAlarm]:
     """What an old monitor still followed, for a new one that has seen its rows."""
-    rows, found = monitor.scene().history, defaultdict[int, list[Finding]](list)
+    rows, found = monitor.state().history, defaultdict[int, list[Finding]](list)
     counts = tally(rows, *shape)
     common: dict[str, Any] = {"nats": 0.0, "before": counts, "after": counts, "standard": counts}
     for harm in old.standing:

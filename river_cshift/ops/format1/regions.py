@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist
 
 from ...data.counts import Array
 from ...data.encoder import Encoded, FeatureEncoder
+from ...harm.ranking import Area
 from ...harm.regions import Boxes
 from ...harm.regions.base import pack
-from ...harm.survey import Area
 from .features import decode, old_bins, old_order
 
 _ANY = 2**32 - 1  # the mask of a feature that a box says nothing about

@@ -37,7 +37,7 @@ class Area:
 
 
 @dataclass(frozen=True)
-class Survey:
+class RegionRanking:
     """One entry a region. `members` marks its rows in `sample`, by which it is described."""
 
     areas: Sequence[Area]
@@ -52,8 +52,8 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Scene:
-    """What a survey is made from: the rows, the clusters, the evidence and the open findings."""
+class MonitorState:
+    """What a ranking is made from: the rows, the clusters, the evidence and the open findings."""
 
     reference: Batch[Encoded]
     history: Batch[Encoded]
@@ -62,9 +62,9 @@ class Scene:
     evidence: Sequence[Evidence]
     open: Sequence[Finding]
 
-    def survey(
+    def rank(
         self, findings: Sequence[Finding], since: int, n_groups: int, criterion: str, weight: float
-    ) -> Survey:
+    ) -> RegionRanking:
         """Some findings, and then each cluster's other rows from position `since`.
 
         A HarmScore is the loss that was seen, times the chance that the region has changed.
@@ -99,7 +99,7 @@ class Scene:
             losses[kind][k], chances[kind, k] = measure.level(finding.after)[0] - was, 1
         scores = harm_scores(*losses, weight, one_scale=True)
         totals = [int((decisions.position >= finding.since).sum()) for finding in findings]
-        return Survey(
+        return RegionRanking(
             [Area(f.region) for f in findings] + [Area(cells[np.array([k])], carved) for k in used],
             [*findings, *[None] * len(used)],
             [True] * len(findings) + [False] * len(used),
