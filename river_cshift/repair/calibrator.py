@@ -24,8 +24,9 @@ _SURPRISE = 3.0  # standard errors of the latest labels from their forecasts
 _MEMORY = 1_000  # labels over which it is compared with the bare model
 _SETTLED, _ENOUGH = 2_500, 150  # labels: so long after a shift, it learns so many of a chunk's
 _DOUBT = 100  # labels that count as showing no lead
-# The lead in Brier score, and in decisions, at which it is put to use and at which it is kept.
-_NEEDED, _KEPT = (0.002, 2), (-0.003, -6)
+# The lead in Brier score, and in decisions, at which it is put to use and at which it is kept. After
+# a known shift the bare model is the doubtful one, and few labels seldom show the lead.
+_NEEDED, _KEPT, _AFTER_A_SHIFT = (0.002, 2), (-0.003, -6), (-0.006, -15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +81,8 @@ class GlobalCalibrator:
         self._n_labels += len(y)
         self._sums *= math.exp(-len(y) / min(self._n_labels / 4 + 1, _MEMORY))
         self._sums += gains @ weight
-        floor = (
-            _KEPT if self.is_better else _NEEDED if self._n_labels > self._shift_until else (0, -1)
-        )
+        floor = _KEPT if self.is_better else _NEEDED
+        floor = _AFTER_A_SHIFT if self._n_labels <= self._shift_until else floor
         self.is_better = bool(self.lead > floor[0] and self._sums[2] > floor[1])
 
         directions = np.array([weight, weight * forecast.clip(-2, 2)])
@@ -98,7 +98,7 @@ class GlobalCalibrator:
         self._sums *= 0.05  # how it did before says little now
 
     def expect_shift(self) -> None:
-        """Allow for a shift that is known to have come, after which any lead is enough."""
+        """Allow for a shift that is known to have come, after which it is used unless it loses."""
         self.loosen()
         self._shift_until = self._n_labels + _MEMORY
 
