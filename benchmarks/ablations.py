@@ -92,7 +92,7 @@ SWITCHES = {
     ),
     "steering labels": Switch(_instead(Selector, "tune", _nothing), scenarios.BOX, "won back"),
     "importance weights": Switch(
-        _instead(Selector, "pick", _even_chance), scenarios.FAR_SHIFT, "error of the report"
+        _instead(Selector, "pick", _even_chance), scenarios.STEADY, "error of the report"
     ),
     "local corrections": Switch(
         _instead(CorrectingRepairer, "_with_local", lambda _, self, policy, *rest: policy),

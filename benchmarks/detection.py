@@ -22,7 +22,7 @@ from .harness import Bench, Cell, caught, median_delay
 from .scenarios import harmless_order
 
 TRAIN, REFERENCE, SERVED, BATCH = 5_000, streams.DEFAULT_WARM_UP, 20_000, 1_000
-OURS, UNSCORED, SEEDS = "C-SHIFT", "C-SHIFT, no scores", 12
+OURS, UNSCORED, SEEDS = "C-SHIFT", "C-SHIFT, no scores", 24
 REAL = ("Bank", "NYPD", *streams.PAIRS)
 RIVER = {
     "ADWIN": drift.ADWIN,

@@ -20,7 +20,7 @@ from .scoreboard import WIDEST, scoreboard
 from .serving import Served, serve
 from .streams import GENERATED, Stream
 
-TRAIN, LIMIT, SEEDS = 15_000, 0.02, 3
+TRAIN, LIMIT, SEEDS = 15_000, 0.02, 6
 PAIRS = ("MO → NJ", "MA → IN", "TN → NJ", "CO → TN", "IN → CO")
 BANK_SCORED, ADULT_ROWS = 9_000, 15_000
 MCGRAD_REFIT = 2_500  # rows

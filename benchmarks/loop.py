@@ -25,7 +25,7 @@ FEW, ALL = "C-SHIFT, 5% of labels", "C-SHIFT, every label"
 ADWIN_FEW, ADWIN_ALL = "ADWIN, a random 5%", "ADWIN, every label"
 SLICES, PLATT = "sliceline, every label", "Platt, a random 5%"
 SEEDS = {  # the two kinds of cluster make 24 runs together
-    **dict.fromkeys((sc.BOX, sc.TURN_BAD, sc.STEADY, sc.MISCALIBRATED), 24),
+    **dict.fromkeys((sc.BOX, sc.TURN_BAD, sc.STEADY, sc.MISCALIBRATED), 48),
     **dict.fromkeys((sc.OLD, sc.NEW), 12),
     **dict.fromkeys((sc.GRADUAL, sc.TWO, sc.HARMLESS, sc.STATE_SHIFT), 8),
 }

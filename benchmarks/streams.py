@@ -99,8 +99,8 @@ def named(name: str, seed: int, data: Path) -> Stream:
 
 
 def n_seeds(name: str) -> int:
-    """A stream in time order has the same rows for any seed. Planted harm takes each state once."""
-    return 1 if name in IN_TIME_ORDER else len(HELD_OUT_STATES) if name == FLIP else 2
+    """Planted harm takes each state once."""
+    return len(HELD_OUT_STATES) if name == FLIP else 3
 
 
 def title(name: str) -> str:

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from river import compose
 
 from .data import frames
 from .data.alignment import check_aligned
-from .data.batch import NO_LABEL, Batch
+from .data.batch import Batch
 from .data.counts import Array
 from .data.table import Coded, Table
-from .data.values import Row
+from .data.values import Row, is_missing
+from .data.waiting import id_key
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
-from .repair.models import predict_frame
+from .repair.models import predict_frame, takes_frames
 from .repair.predictor import Predictions
 from .repair.probing import PROBED_ROWS
+from .wrapper import Hold
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class FrameWrapper(GovernedWrapper):
     """Gives a frame the results that its rows would get.
 
     A model that is not learning is called once. One that learns a few rows of each chunk is called
-    once a chunk, if it has `predict_proba_many` and the frame holds only numbers.
+    once a chunk, if it takes frames and the frame holds only numbers.
     """
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
@@ -75,7 +80,8 @@ class FrameWrapper(GovernedWrapper):
             frame = frames.as_frame(X)
             if (columns := self._columns(frame, kwargs)) and (made := self._score_many(columns)):
                 labels = list(map(self._predictor.label, range(self._schema.shape[0])))
-                decisions: Any = np.array(labels)[self._decide(columns.features, made)]
+                kind = object if len(set(map(type, labels))) > 1 else None
+                decisions: Any = np.array(labels, kind)[self._decide(columns.features, made)]
             else:
                 decisions = [self.predict_one(x, **kwargs) for x in frames.read_rows(frame)]
             if frame.implementation.is_pandas_like():
@@ -83,30 +89,35 @@ class FrameWrapper(GovernedWrapper):
                 return nw.get_native_namespace(frame).Series(decisions, index=index)
             return _like(frame, {"decision": decisions}).get_column("decision").to_native()
 
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, **kwargs: Any) -> None:
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0, *, id: Any = None, **kwargs: Any) -> None:
         """`learn_one` for each row of a frame, with the same results.
 
-        A bad value refuses the whole frame. Afterwards, `drift_detected` says whether any of the
-        rows raised an alarm.
+        `w` may be a column, and `id` is one. A bad value refuses the whole frame. Afterwards,
+        `drift_detected` says whether any of the rows raised an alarm.
         """
         with self._lock:
             frame = frames.as_frame(X)
-            check_aligned(X=X, y=y, w=w)
+            check_aligned(X=X, y=y, w=w, id=id)
             n = len(frame)
             labels, groups = frames.read_column(y, "y", n), self._schema.read_groups(frame)
             weights = frames.read_numbers(np.full(n, w) if np.isscalar(w) else w, "w", n)
             if not ((weights >= 0) & (weights < math.inf)).all():
                 raise ValueError("w must hold finite numbers, 0 or more")
             self._schema.check(groups.levels, labels.levels)
-            errors: list[Exception] = []
-            if not self._buffer.waiting.in_use and (columns := self._columns(frame, kwargs)):
-                self._learn_columns(frame, columns, groups, labels, weights, errors)
+            paired = id is not None or self._buffer.waiting.in_use
+            if not paired and (columns := self._columns(frame, kwargs)):
+                errors = self._learn_columns(frame, columns, groups, labels, weights)
             else:
-                rows = frames.read_rows(frame)
+                rows, ids = frames.read_rows(frame), frames.read_values(id, "id", n)
+                ids = [None if is_missing(each) else each for each in ids]
+                for each in filter(None, ids):
+                    id_key(each)  # a bad id must refuse the whole frame
                 self._try_rows(frame, rows, labels, kwargs)
                 self._buffer.declare(frames.declared_categories(frame))
                 self._drift_detected = False
-                self._learn_rows(rows, labels, weights, kwargs, errors)
+                errors = self._learn_rows(
+                    zip(rows, labels.tolist(), weights.tolist(), ids, strict=True), kwargs
+                )
             if errors:
                 raise errors[0]
 
@@ -120,67 +131,80 @@ class FrameWrapper(GovernedWrapper):
         for (row, value, numeric), label in zip(read, labels.tolist(), strict=True):
             if not numeric and self.hide_sensitive:
                 self._try_on_a_copy(row, value, label, kwargs)
+        if isinstance(model, compose.Pipeline):
+            for x, (row, _, _) in zip(rows, read, strict=True):
+                model.transform_one(
+                    dict(row) if self.hide_sensitive else self._with_groups(row, x)[0]
+                )
 
     def _learn_rows(
-        self,
-        rows: list[Row],
-        labels: Coded,
-        weights: Array,
-        kwargs: dict[str, Any],
-        errors: list[Exception],
-    ) -> None:
-        for x, label, weight in zip(rows, labels.tolist(), weights.tolist(), strict=True):
-            self._label(x, label, weight, None, kwargs)
+        self, rows: Iterable[tuple[Row, Any, float, Any]], kwargs: dict[str, Any]
+    ) -> list[Exception]:
+        """Take rows with their labels, weights and ids. An error must lose no later row."""
+        errors = []
+        for row in rows:
             try:
-                self._settle()
-            except Exception as error:  # the rows after it must not be lost
+                self._label(*row, kwargs)
+            except Exception as error:
+                error.add_note("This row is left out. The others are recorded: do not resend them.")
                 errors.append(error)
+            errors += self._try_to_settle(None)
+        return errors
 
     def _learn_columns(
-        self,
-        frame: Any,
-        columns: Columns,
-        groups: Coded,
-        labels: Coded,
-        weights: Array,
-        errors: list[Exception],
-    ) -> None:
+        self, frame: Any, columns: Columns, groups: Coded, labels: Coded, weights: Array
+    ) -> list[Exception]:
         """Take a frame a chunk at a time, as the model may change at each chunk's end."""
-        buffer, learner = self._buffer, self._learner
-        fixed = self._score_many(columns) if buffer.n_rows >= learner.until else None
+        buffer, learner, errors = self._buffer, self._learner, []
+        whole = self._score_many(columns) if buffer.n_rows >= learner.until else None
         group, label, _ = self._schema.number_many(groups, labels, Coded(labels.codes[:0], []))
         batch = Batch.of(columns.features, group=group, label=label, training_weight=weights)
-        self._drift_detected, first, done = False, buffer.n_rows, 0
-
-        def hold(positions: Array) -> None:
-            """Give the learner those of the latest rows that are at some positions."""
-            assert made is not None
-            index = positions[positions >= first + rows.start] - first
-            index = index[label[index] != NO_LABEL]
-            known = labels[index].tolist(), groups[index].tolist(), weights[index].tolist()
-            raws = made.raw[index - rows.start].tolist()
-            for k, x, y, value, w, raw in zip(
-                index.tolist(), columns.rows(index), *known, raws, strict=True
-            ):
-                y, raw = self._predictor.for_model(y), dict(zip(made.labels, raw, strict=True))
-                learner.held[first + k] = x, y, value, w, {}, raw, {}
-
+        self._drift_detected, done = False, 0
         while done < len(frame):
             rows = slice(done, done := min(done + buffer.room, len(frame)))
-            holds = learner.until > buffer.n_rows >= learner.holds_from
-            made = self._score_many(columns, rows) if holds else fixed and fixed[rows]
+            made, hold = None if whole is None else whole[rows], None
+            if learner.holds_from <= buffer.n_rows < learner.until and not learner.updater.queue:
+                given = groups[rows], labels[rows], weights[rows]
+                if (made := self._score_many(columns, rows)) is not None:
+                    hold = functools.partial(self._hold, columns, rows.start, made, *given)
             if made is None:
-                self._learn_rows(
-                    frames.read_rows(frame[rows]), labels[rows], weights[rows], {}, errors
+                known = labels[rows].tolist(), weights[rows].tolist(), itertools.repeat(None)
+                errors += self._learn_rows(
+                    zip(frames.read_rows(frame[rows]), *known, strict=False), {}
                 )
                 continue
             positions = self._record_many(batch[rows], made, columns.shown, rows)
-            if holds and not buffer.due:
+            if hold is not None and not buffer.due:  # nobody knows yet which will be selected
                 hold(positions)
-            try:
-                self._settle(hold=hold if holds else None)
-            except Exception as error:
-                errors.append(error)
+            errors += self._try_to_settle(hold)
+        return errors
+
+    def _hold(
+        self,
+        columns: Columns,
+        start: int,
+        made: Predictions,
+        groups: Coded,
+        labels: Coded,
+        weights: Array,
+        positions: Array,
+    ) -> None:
+        """Give the learner some of the rows just recorded, which begin at row `start`."""
+        first = self.n_rows - len(labels)
+        index = positions[positions >= first] - first
+        index = index[labels.codes[index] >= 0]
+        given = (column[index].tolist() for column in (labels, groups, weights, made.raw))
+        rows = columns.rows(start + index)
+        for k, x, y, group, w, raw in zip(index.tolist(), rows, *given, strict=True):
+            y, raw = self._predictor.for_model(y), dict(zip(made.labels, raw, strict=True))
+            self._learner.held[first + k] = x, y, group, w, {}, raw, {}
+
+    def _try_to_settle(self, hold: Hold | None) -> list[Exception]:
+        try:
+            self._settle(hold=hold)
+        except Exception as error:
+            return [error]
+        return []
 
     def _record_many(
         self, batch: Batch[Table], made: Predictions, shown: Any, rows: slice
@@ -203,8 +227,9 @@ class FrameWrapper(GovernedWrapper):
         model, view = self._learner.model, self._buffer.view
         fitted = isinstance(model, FittedClassifier)
         plain = self._predictor.binary and not (kwargs or self._predictor.point.has_own_rule)
-        takes_frames = fitted or (plain and hasattr(model, "predict_proba_many"))
-        if not (takes_frames and len(frame) and view.transformer is None):
+        if not (
+            len(frame) and view.transformer is None and (fitted or (plain and takes_frames(model)))
+        ):
             return None
         shown, own = self._shown(frame), frame.columns
         types = {} if fitted else frames.number_types(shown)

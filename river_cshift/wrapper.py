@@ -29,7 +29,8 @@ from .repair.models import for_prediction, predict
 from .repair.predictor import Prediction, Predictor
 from .repair.selector import Selector
 from .repair.stage import CorrectingRepairer, PublishedRepairer, Repairer
-from .report.model import NO_HARM, Report
+from .repair.threshold import ThresholdShift
+from .report.model import HARM, NO_HARM, Report
 from .settings import Harm, Repair
 
 STEADY_SHARE = 0.05  # of the rows, learned by default while nothing drifts
@@ -151,7 +152,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
             hidden = self._schema.names if self.hide_sensitive else ()
             model.inputs.adopt([name for name in x if name not in hidden])
         if not self.hide_sensitive:
-            shown, numeric = clean(row | {k: x[k] for k in self._schema.names if k in x})
+            shown, numeric = self._with_groups(row, x)
         try:
             prediction = self._predictor.predict(model, row, shown, numeric, kwargs)
         except (TypeError, ValueError) as error:
@@ -167,6 +168,10 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
                 prediction.decision = FAVOURABLE if score >= policy.boundary else prediction.rival
         self._memo = memo = dict(x), value, prediction
         return memo
+
+    def _with_groups(self, row: Row, x: Row) -> tuple[Row, bool]:
+        """A cleaned row with the sensitive attributes of `x`, and whether it is all numbers."""
+        return clean(row | {name: x[name] for name in self._schema.names if name in x})
 
     def _encode(self, row: Row, value: Any) -> Encoded:
         view, encoder = self._buffer.view, self._engine.encoder
@@ -292,7 +297,10 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if point.has_own_rule:
             point.observe(*self._buffer.score_range())
             point.trusted = self.n_rows >= self._engine.warm_up
-        self._repairer.boundary, self._repairer.selects = point.log_odds, bool(learner.held or hold)
+        self._repairer.boundary, self._repairer.has_candidates = (
+            point.log_odds,
+            bool(learner.held or hold),
+        )
         if self.n_rows >= self._probe_at and self._probes:
             self._probe()
         if learner.has_grown:  # the younger model's decisions are too low a bar
@@ -333,6 +341,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
                 f"The limit of {self.max_gap:g} is not met: "
                 f"the gap since the reference is {gap:.3f}."
             )
+        if self.max_gap is not None and verdict == HARM and live.get(ThresholdShift.key):
+            notes.append("Holding the limit changes decisions, which may itself be the harm found.")
         if self._repairer.versions.proposed is not None:
             notes.append("A repair is waiting for approval.")
         return dataclasses.replace(

@@ -3,7 +3,7 @@
 import pandas as pd
 import polars as pl
 import pytest
-from river import linear_model, optim, preprocessing
+from river import compose, linear_model, optim, preprocessing
 
 from river_cshift import CShiftClassifier, Repair, ops
 from tests.streams import applicants, flipped
@@ -22,12 +22,15 @@ class Counted(linear_model.LogisticRegression):
         Counted.calls += 1
         return super().predict_proba_one(x)
 
+    def predict_proba_many(self, X):
+        return super().predict_proba_many(X)
+
 
 class Cautious(linear_model.LogisticRegression):
     """Its inherited method on frames no longer says what it does to a row."""
 
     def predict_proba_one(self, x):
-        p = super().predict_proba_one(x)[True] ** 2
+        p = super().predict_proba_one(x)[True] * (x["d"] < 1.5)
         return {False: 1 - p, True: p}
 
 
@@ -103,3 +106,25 @@ def test_a_settled_model_is_seldom_asked_about_single_rows():
     model.predict_many(X[5_500:6_500])
     model.learn_many(X[5_500:6_500], Y[5_500:6_500])
     assert Counted.calls < 100  # the guard asks about the rows that are learned
+
+
+def test_a_row_that_a_step_of_the_pipeline_refuses_refuses_the_whole_frame():
+    model = CShiftClassifier(compose.Select("a", "b") | linear_model.LogisticRegression(), "g")
+    with pytest.raises(KeyError):
+        model.learn_many(X.assign(a=X.a.mask(X.index == 700))[:1_000], Y[:1_000])
+    assert model.n_rows == 0
+
+
+def test_labels_in_a_frame_find_their_decisions_by_id():
+    model = feed(wrapped(), X[:100], Y[:100], 100)
+    for k, (x, _) in enumerate(ROWS[100:150]):
+        model.serve_one(x, id=k)
+    model.learn_many(X[100:150], Y[100:150], id=range(50))
+    model.flush()
+    assert (model.report.labels["waiting"], model.report.labels["unmatched"]) == (0, 0)
+
+
+def test_a_label_that_has_not_come_yet_keeps_its_type():
+    model = wrapped(pos_val="ok", threshold=0.999)
+    model.learn_many(X[:20], ["ok"] * 20)
+    assert model.predict_many(X[:3]).tolist() == [model.predict_one(x) for x, _ in ROWS[:3]]

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from .._intrinsics import lowest_bit
 from .._kernel import inlined, kernel
-from .._simd import lowest_bit
 from ..data.counts import Array
 from .blocks import WIDTH, box_bounds, build_blocks, centroid_bounds, place
 from .farthest import farthest, farthest_of_few

@@ -250,7 +250,7 @@ class Monitor:
         """Establish the changes that the odds now show, and find which changes do harm."""
         findings = []
         for evidence in self.evidence:
-            self._weigh(evidence, look)
+            self._judge_suspect(evidence, look)
             for change in evidence.changes:
                 age = self.row - max(change.since, change.cleared_at)
                 due = self.row >= change.checked_at + np.clip(age / 4, *_RECHECK)
@@ -258,7 +258,7 @@ class Monitor:
                     findings += self._harm_of(evidence, change)
         return findings
 
-    def _weigh(self, evidence: Evidence, look: Look) -> None:
+    def _judge_suspect(self, evidence: Evidence, look: Look) -> None:
         """Act on a signal's best suspect."""
         suspect, threshold = evidence.suspect, self._threshold(evidence)
         if suspect is None or suspect.posterior.total < threshold - _FOLLOW_UP:

@@ -24,8 +24,8 @@ _SURPRISE = 3.0  # standard errors of the latest labels from their forecasts
 _MEMORY = 1_000  # labels over which it is compared with the bare model
 _SETTLED, _ENOUGH = 2_500, 150  # labels: so long after a shift, it learns so many of a chunk's
 _DOUBT = 100  # labels that count as showing no lead
-# The lead in Brier score, and in decisions, at which it is put to use and at which it is kept. After
-# a known shift the bare model is the doubtful one, and few labels seldom show the lead.
+# The lead in Brier score, and in decisions, at which it is put to use and at which it is kept.
+# After a known shift the bare model is the doubtful one, and few labels seldom show the lead.
 _NEEDED, _KEPT, _AFTER_A_SHIFT = (0.002, 2), (-0.003, -6), (-0.006, -15)
 
 

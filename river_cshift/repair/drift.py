@@ -12,7 +12,7 @@ from ..data.encoder import Encoded
 _LABELS = 400  # in each test
 _SURE = 4.0  # standard deviations of the test, beyond what it gives while every row is learned
 _LEAST = 12.0  # of that excess, since the model's own learning makes its intercept wander
-_BURSTS = 750, 1_500, 5_000, 15_000  # rows, for the first lag and for each that follows soon
+_BURSTS = 500, 1_000, 5_000, 15_000  # rows, for the first lag and for each that follows soon
 _SHORT = 2  # of those bursts
 _SOON = 6_000  # rows
 _MAX_NUMBERS = 30

@@ -31,6 +31,11 @@ class Growth:
         self._mature = _MATURE_TREE if self._pauses and warm_up < 10_000 else _MATURE
         self._checkpoint: Checkpoint | None = None
 
+    def interrupt(self) -> None:
+        """Stop once the model is mature, since what it gains after a shift is not growth."""
+        if self._n >= max(self._mature, self._warm_up):
+            self.growing, self._checkpoint = False, None
+
     def add(
         self,
         model: Any,

@@ -31,7 +31,7 @@ class Learner:
     ----------
     until
         The position from which the model learns nothing.
-    selects
+    sees_all
         Whether every label comes, so that the rows to learn are chosen among them.
 
     Attributes
@@ -52,11 +52,11 @@ class Learner:
         rng: random.Random,
         warm_up: int,
         until: float,
-        selects: bool,
+        sees_all: bool,
     ) -> None:
         self.repair, self.repairer, self.warm_up, self.until = repair, repairer, warm_up, until
         self.updater = ModelUpdater(model, repair, rng)
-        self.selects, follows_need = selects, selects and self.follows_need
+        self.sees_all, follows_need = sees_all, sees_all and self.follows_need
         self.growth = Growth(model, warm_up) if follows_need and until > warm_up else None
         self.follows_drift = follows_need and repair.share is None
         self.held: dict[int, Labelled] = {}
@@ -76,7 +76,7 @@ class Learner:
 
     def plan(self) -> None:
         """Decide whether the next rows are held, or each learned at once."""
-        self.holds_from = self.warm_up if self.selects and not self.learns_all else math.inf
+        self.holds_from = self.warm_up if self.sees_all and not self.learns_all else math.inf
 
     def add(self, labelled: Labelled, position: int, fair: float, importance: float | None) -> None:
         """Learn a row at once, with its `fair` weight and, if it was sampled, its `importance`."""
@@ -93,6 +93,8 @@ class Learner:
         """At a chunk's end, learn the held rows that were selected, each with its weight."""
         for labelled, weight in self._selected(positions, weights):
             self._learn(labelled, 1.0, weight, guarded=True)
+        if self.growth is not None and self.repairer.shifted_at == row:
+            self.growth.interrupt()
         self.plan()
         if alarm:
             self._alarm_at, self.retrain_due = row, bool(self.updater.memory)

@@ -8,11 +8,18 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from river import base
+from river import base, compose, preprocessing
 
 from ..data.counts import Array
 from ..data.values import Row
 from .fitted import FittedClassifier
+
+_COLUMNWISE = (
+    compose.Select,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.StandardScaler,
+)
 
 
 def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
@@ -24,18 +31,30 @@ def predict(model: Any, row: Row, kwargs: dict[str, Any]) -> dict[Any, float]:
         return {} if label is None else {label: 1.0}
 
 
+def takes_frames(model: Any) -> bool:
+    """Whether a river model's methods on frames can be trusted to do what those on rows do.
+
+    A user's function need not, nor a class that overrides only its methods on rows.
+    """
+    *steps, final = model.steps.values() if isinstance(model, compose.Pipeline) else [model]
+    known = all(isinstance(step, _COLUMNWISE) and _is_paired(step, "transform") for step in steps)
+    return known and _is_paired(final, "predict_proba")
+
+
+def _is_paired(step: Any, method: str) -> bool:
+    """Whether the method on frames is defined no further up the classes than that on rows."""
+    names = f"{method}_one", f"{method}_many"
+    nearest = (vars(kind) for kind in type(step).__mro__ if vars(kind).keys() & names)
+    return names[1] in next(nearest, ())
+
+
 def predict_frame(model: Any, frame: Any, first: Row) -> tuple[list[Any], Array] | None:
     """A river model's labels and probabilities for a native frame, of which `first` is a row.
 
-    None, unless the model takes frames and gives that row what it gives it alone: a subclass or a
-    step of a pipeline may define only its methods on rows.
+    None, unless it gives that row what it gives it alone. It does not in 32-bit floats.
     """
-    try:
-        columns = nw.from_native(model.predict_proba_many(frame)).iter_columns()
-        by_name = {str(column.name): column.to_numpy() for column in columns}
-    except (AttributeError, NotImplementedError, TypeError, ValueError):
-        return None
-    alone = predict(model, first, {})
+    columns = nw.from_native(model.predict_proba_many(frame)).iter_columns()
+    by_name, alone = {str(c.name): c.to_numpy() for c in columns}, predict(model, first, {})
     if len(alone) != 2 or by_name.keys() != set(map(str, alone)):
         return None
     raw = np.column_stack([by_name[str(label)] for label in alone])

@@ -28,6 +28,8 @@ _BURST = 10.0  # chance of a label, for each unit of chance that the row has cha
 _TOP_CHANCE = 12  # times the budget
 _INSIDE = 0.03  # the worth of a label inside a change, where one at its edge has up to 0.25
 
+# What a label can be worth, as the columns of a row's interests.
+_EVEN, _SUSPECT, _EDGE, _NEAR, _URGENT = range(5)
 # For each alternative: 1, a, b, a², ab and b², where a share a turns bad and b good.
 _MOMENTS = np.column_stack(
     [np.ones(len(TRANSITIONS)), TRANSITIONS, TRANSITIONS[:, [0, 0, 1]] * TRANSITIONS[:, [0, 1, 1]]]
@@ -96,16 +98,17 @@ class Selector:
         rate = self.budget * (1 + _SAVING * min((self._credit - _RESERVE) / _RESERVE * 2, 1))
         interests = self._interests(rows, log_odds)
         means = interests.mean(axis=0)
-        shares = np.array([0, 0, _EDGES * bool(self._changes), _BOUNDARY[relearning], 0])
-        shares[1] = max(1 - AUDIT - shares.sum(), _BOUNDARY[0]) * (means[1] > 0)
+        shares = np.zeros(len(means))
+        shares[[_EDGE, _NEAR]] = _EDGES * bool(self._changes), _BOUNDARY[relearning]
+        shares[_SUSPECT] = max(1 - AUDIT - shares.sum(), _BOUNDARY[0]) * (means[_SUSPECT] > 0)
         even = max(AUDIT, self.budget)
         shares *= (1 - even) / shares.sum()
         self._scales = rate * shares / np.maximum(means, 1e-300)
         for _ in range(3):  # what the ceiling cuts off goes to the other rows
             spent = np.minimum(interests @ self._scales + even * rate, self.ceiling).mean()
             self._scales *= min((1 - even) * rate / max(spent - even * rate, 1e-9), 2)
-        self._scales[0] = even * rate
-        self._scales[4] = _BURST * min(self._credit / _RESERVE * 2, 1)
+        self._scales[_EVEN] = even * rate
+        self._scales[_URGENT] = _BURST * min(self._credit / _RESERVE * 2, 1)
 
     def _pay(self) -> bool:
         """Spend a row of the budget, if one has been earned."""
@@ -129,21 +132,14 @@ def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -
     out = np.ones((len(log_odds), 5))
     for i in range(len(out)):
         p = 1 / (1 + math.exp(-log_odds[i]))
-        changed, a, b, aa, ab, bb = (
-            moments[i, 0],
-            moments[i, 1],
-            moments[i, 2],
-            moments[i, 3],
-            moments[i, 4],
-            moments[i, 5],
-        )
+        changed, a, b, aa, ab, bb = moments[i]
         # The variance of the forecast among the hypotheses, against that of the label.
         shift = b * (1 - p) - a * p
         variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
         information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + _NOISE)
         # A power above 1 spends the labels on the few rows that would tell most.
-        out[i, 1] = information**2 * math.sqrt(information)
-        out[i, 2] = edges[i]
-        out[i, 3] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
-        out[i, 4] = min(information, changed)
+        out[i, _SUSPECT] = information**2 * math.sqrt(information)
+        out[i, _EDGE] = edges[i]
+        out[i, _NEAR] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
+        out[i, _URGENT] = min(information, changed)
     return out

@@ -29,8 +29,9 @@ _RECENT = 4_000  # rows on which policies are compared
 _COMPARED = 1_000  # or so many, where nobody has to judge a repair before it is served
 _TUNED = 400  # rows on which the selector's chances are set
 _REVISE = 250  # rows between two revisions of the policy
-# The shares of decisions that a new fit must change to be worth a version.
-_WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = 0.008, 0.002
+# The shares of decisions that a new fit must change to be worth a version: after a change and in
+# calm, and for a local fit.
+_WORTH_A_VERSION, _WORTH_A_LOCAL_VERSION = (0.008, 0.025), 0.002
 _AFTER_A_SHIFT = 8_000  # rows for which labels go to the boundary
 _RELEARNING = 0.006  # lead of the overall correction from which labels go to the boundary
 _MOST = 0.5  # of the rows
@@ -44,7 +45,7 @@ class Repairer:
     ----------
     boundary
         The log-odds from which a decision is favourable.
-    selects
+    has_candidates
         Whether labelled rows are waiting to be chosen for learning.
     readable
         The features that corrections may read.
@@ -52,13 +53,14 @@ class Repairer:
 
     needs_early_rows = False
     changed_at = 0  # the position of the latest change's onset
+    shifted_at = 0  # the row at which the population, or its outcomes, last shifted; 0 if never
 
     def __init__(self, repair: Repair, harm: Harm, selector: Selector, events: Events) -> None:
         self.repair, self.criterion = repair, harm.criterion
         self.reweighs = repair.reweigh and harm.criterion == "demographic_parity"
         self.weights, self.selector = RunningWeights(), selector
         self.versions = Versions(events, repair.approval == "manual")
-        self.drift, self.selects = DriftTracker(), False
+        self.drift, self.has_candidates = DriftTracker(), False
         self.boundary, self.readable = 0.0, set[Any]()
         self.recent: Window | None = None
 
@@ -92,7 +94,7 @@ class Repairer:
         self.shape = shape
         self.recent.append(batch)
         self._correct(batch, look, errors, row)
-        if self.selects or self.selector.asks:
+        if self.has_candidates or self.selector.asks:
             rows = self.recent.last(_TUNED)
             if len(rows := rows[rows.is_new]):
                 relearning = self._is_relearning(row)
@@ -101,7 +103,7 @@ class Repairer:
     def select(self, batch: Batch[Encoded], look: Look) -> Array:
         """Each row's weight for learning, beyond the caller's own. Most get 0."""
         weights = np.zeros(len(batch))
-        if self.selects:
+        if self.has_candidates:
             labels = np.flatnonzero(batch.labelled)
             chances = self.selector.chances(batch.features[labels], batch.score[labels])
             picked = self.selector.pick_many(chances)
@@ -162,8 +164,6 @@ class CorrectingRepairer(Repairer):
 
     Attributes
     ----------
-    shifted_at
-        The row at which the population, or its outcomes, last shifted; 0 if never.
     frozen
         Whether the model's score is taken to be as its owner wants it, until it has shifted.
     """
@@ -179,7 +179,6 @@ class CorrectingRepairer(Repairer):
     ) -> None:
         super().__init__(repair, harm, selector, events)
         self.max_gap, self.frozen = max_gap, frozen
-        self.shifted_at = 0
         self.optimizer = (
             ThresholdOptimizer(max_gap, harm.criterion) if max_gap or repair.reweigh else None
         )
@@ -292,7 +291,10 @@ class CorrectingRepairer(Repairer):
         )
         if allowed and self.calibrator.is_better:
             fit = self.calibrator.correction(rows.features[-_REVISE:])
-            policy = self._with(policy, fit, rows, _WORTH_A_VERSION)
+            calm = (
+                not self.drift.left and row > max(self.shifted_at, self.changed_at) + _AFTER_A_SHIFT
+            )
+            policy = self._with(policy, fit, rows, _WORTH_A_VERSION[calm])
         allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():

@@ -27,7 +27,7 @@ _PER_GROUP = 200  # of those rows, in the smallest group
 _MIN_SHARE = 0.015  # steering a smaller group would only chase noise
 _PAYBACK = 0.5  # of those rows, over which a miss is made up
 _MAX_ARREARS = 0.15  # of a group's rate; more is forgiven
-_AIM = 0.8  # of the limit, which leaves room for noise
+_AIM = 0.8, 0.6  # of the limit, which leaves room for noise: more where a group is small
 _AIM_UNLIMITED = 0.75  # of the model's own gap
 _SLACK = 0.35  # of the aim, by which the gap may stray before the multipliers are set again
 _MAX_COST = 0.75  # of the accuracy that the model has over a coin
@@ -123,7 +123,8 @@ class ThresholdOptimizer:
         if not steered:
             return None
         own_gap = max(view.own_gap for view in steered)
-        aim = _AIM * self.max_gap if self.max_gap else _AIM_UNLIMITED * own_gap
+        share = float(np.interp(n, _ROWS, _AIM))
+        aim = share * self.max_gap if self.max_gap else _AIM_UNLIMITED * own_gap
         before = max(view.gap for view in steered)
         if before <= aim * (1 + _SLACK * (live is None and not self.max_gap) / 2):
             live, after = None, before

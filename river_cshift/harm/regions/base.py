@@ -9,8 +9,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from ..._intrinsics import add_row, lowest_bit
 from ..._kernel import kernel
-from ..._simd import add_row, lowest_bit
 from ...cluster.model import Moves
 from ...data.counts import Array
 from ...data.encoder import Encoded

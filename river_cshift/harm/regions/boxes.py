@@ -23,7 +23,7 @@ NO_RULE = "no simple rule describes"
 # suspect to the true edges.
 _PER_FEATURE, _WATCHED = 56, (448, 2_048)
 _SIZES = (0.2, 0.5, 0.3)  # prior chances of one, two and three conditions
-_SHARES = (0.015, 0.2)  # of the reference's rows in a drawn box
+_SHARES = (0.015, 0.3)  # of the reference's rows in a drawn box
 _EVERYWHERE = 0.25  # prior chance that a change concerns all rows
 
 

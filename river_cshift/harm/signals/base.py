@@ -16,7 +16,7 @@ from ...data.encoder import Encoded
 from ..logistic import Logistic
 from ..measures import Measure
 
-FLOOR = 0.015  # of any chance, so that no single row can prove a change
+MIN_CHANCE = 0.015  # of any chance, so that no single row can prove a change
 # Rows of the stream after a broad change: for which the features' weights follow it, and for which
 # the terms' do. Features that learned for longer would absorb a local harm before it showed.
 _ADAPTS_FOR = 4_000, 20_000
@@ -139,7 +139,7 @@ def indicators(side: Array) -> Array:
 
 
 def chance(log_odds: Array) -> Array:
-    return np.asarray(np.minimum(np.maximum(expit(log_odds), FLOOR), 1 - FLOOR))
+    return np.asarray(np.minimum(np.maximum(expit(log_odds), MIN_CHANCE), 1 - MIN_CHANCE))
 
 
 def turning(to_yes: Array, to_no: Array) -> Array:
@@ -167,5 +167,5 @@ def _transform(expected: Array, side: Array, table: Array) -> Array:
         p, s = expected[i], int(side[i])
         for k in range(table.shape[2]):
             moved = (table[s, 0, k] * p + table[s, 1, k]) / (table[s, 2, k] * p + 1)
-            changed[i, k] = min(max(moved, FLOOR), 1 - FLOOR)
+            changed[i, k] = min(max(moved, MIN_CHANCE), 1 - MIN_CHANCE)
     return changed
