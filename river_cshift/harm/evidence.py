@@ -205,7 +205,7 @@ class Evidence:
         expected = np.r_[self.reference_expected, self.window.extra()[0]]
         inside = np.flatnonzero(contains(region, rows.features))
         ends = len(rows) - np.minimum([found.longest, found.length], len(window))
-        last, first = np.searchsorted(inside, ends)
+        own, last, first = np.searchsorted(inside, [len(self.reference), *ends])
         if first == len(inside):
             return -math.inf
         rows, expected = rows[inside], expected[inside, None]
@@ -216,11 +216,11 @@ class Evidence:
         doubt = np.minimum(
             doubt / (2 * self.signal.misfit(posterior.alternative) ** 2), _BLIND_SPOT
         )
-        before = nats[:last].sum(axis=0) - doubt
         after = nats[first:].sum(axis=0)
-        apart = before.max() + after.max() - (before + after).max()
         claimed = (after[_MIXTURE_WEIGHTS == 1] - after[_MIXTURE_WEIGHTS == 0])[0]
-        return float(posterior.total - max(claimed - apart * (after.argmax() > before.argmax()), 0))
+        # A change that began before its fitted onset spoils the rows between, but not the reference.
+        apart = max(_apart(nats[:end].sum(axis=0) - doubt, after) for end in (own, last))
+        return float(posterior.total - max(claimed - apart, 0))
 
     def _has_appeared(self, region: RegionSet, recent: Encoded) -> bool:
         """Whether a region with next to no reference rows is shown to hold more `recent` ones."""
@@ -358,6 +358,12 @@ class Evidence:
         total, _, best_fit, self._prior = max(fits)
         self._searched = now, max(top, total)
         return best_fit
+
+
+def _apart(before: Array, after: Array) -> float:
+    """The profile log-likelihood ratio for leaning further `after` than `before`."""
+    ratio = before.max() + after.max() - (before + after).max()
+    return float(ratio * (after.argmax() > before.argmax()))
 
 
 @kernel
