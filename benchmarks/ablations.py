@@ -77,13 +77,13 @@ SWITCHES = {
         _instead(ClusterModel, "update", lambda *_: Moves([], [])), scenarios.NEW, "won back"
     ),
     "fading of cluster counts": Switch(
-        _instead(ClusterModel, "_fade", _unfaded), scenarios.MOVING, "won back"
+        _instead(ClusterModel, "_fade", _unfaded), scenarios.MOVING, "clusters"
     ),
     "cluster regions": Switch(_without(CellFamily), scenarios.NEW, "won back"),
     "balls": Switch(_without(BallFamily), scenarios.BALL, "won back"),
     "boxes": Switch(_without(BoxFamily), scenarios.BOX, "won back"),
     "the score as evidence": Switch(
-        _instead(ErrorSignal, "__init__", _unscored), scenarios.BOX, "delay"
+        _instead(ErrorSignal, "__init__", _unscored), scenarios.WATCHED, "delay"
     ),
     "confirming against the region's past": Switch(
         _instead(Evidence, "confirmed_odds", lambda _, self, found, rows: found.posterior.total),

@@ -30,6 +30,7 @@ SEEDS = {  # the two kinds of cluster make 24 runs together
     **dict.fromkeys((sc.GRADUAL, sc.TWO, sc.HARMLESS, sc.STATE_SHIFT), 8),
 }
 SLICED = sc.BOX, sc.TURN_BAD, sc.STEADY, sc.GRADUAL, sc.TWO, sc.HARMLESS, sc.STATE_SHIFT
+DETECTED = sc.MISFIT, sc.WATCHED  # ablations of the detector, which has every label
 SLICED_SEEDS, ABLATION_SEEDS, ABLATION_ROWS = 6, 6, 10_000
 
 
@@ -57,7 +58,8 @@ def with_few_labels(case: Scenario, seed: int) -> dict[str, Any]:
     served = serve(model, case.log.rows, GROUP, WARM_UP)
     alarms = [event.row for event in events if event.kind == "alarm"]
     misreported = abs(model.report.accuracy.after.value - np.mean(served.y == served.decision))
-    return first_alarm(alarms, case) | gains(served.decision, case) | {"misreported": misreported}
+    own = {"misreported": misreported, "clusters": len(model.clusters)}
+    return first_alarm(alarms, case) | gains(served.decision, case) | own
 
 
 def detector_alarms(log: Log, seed: int) -> Iterator[int]:
@@ -99,7 +101,7 @@ def ablate(
             served = serve(model, drifts.generate(scenario, seed, n), GROUP, WARM_UP)
             return {"accuracy": served.scores()["accuracy"]}
         case = sc.make(scenario, seed, data, generated, n)
-        if scenario == sc.MISFIT:
+        if scenario in DETECTED:
             return first_alarm(detector_alarms(case.log, seed), case)
         return with_few_labels(case, seed)
 
@@ -121,6 +123,7 @@ MEASURES = {
     "delay": lambda runs: caught(runs.delay),
     "false alarms": false_alarms,
     "accuracy": lambda runs: mean_sd(runs.accuracy, ".4f"),
+    "clusters": lambda runs: mean_sd(runs.clusters, ".0f"),
     "error of the report": lambda runs: mean_sd(runs.misreported),
 }
 
@@ -166,7 +169,7 @@ def ablation(bench: Bench) -> None:
         Cell(ablate, scenario=scenario, without=part, seed=seed, **size)
         for scenario, part in (*whole, *((SWITCHES[part].scenario, part) for part in parts))
         # A false alarm is a rare event, and a detector's run is cheap.
-        for seed in bench.seeds(ABLATION_SEEDS * (4 if scenario == sc.MISFIT else 1))
+        for seed in bench.seeds(ABLATION_SEEDS * (4 if scenario in DETECTED else 1))
     ]
     runs, table = bench.run("loop-ablation", cells).groupby(["scenario", "without"]), []
     for part in parts:

@@ -27,6 +27,7 @@ OLD, NEW, MOVING = "an old cluster flips", "a new cluster flips", "a moving clus
 STEADY, MISCALIBRATED, MISFIT = "steady", "steady, overconfident score", "steady, weak model"
 HARMLESS, STATE_SHIFT = "harmless covariate shift", "shift between states"
 FAR_SHIFT = "shift to New Jersey"  # large enough to call for an overall correction
+WATCHED = "a box flips, every label"
 QUIET = STEADY, MISCALIBRATED, MISFIT, HARMLESS
 
 _RAMP = 10_000  # rows over which a gradual harm grows, and a cluster moves by its own offset

@@ -73,7 +73,7 @@ class ActiveCShiftClassifier(FrameWrapper, ActiveLearningClassifier):  # type: i
     ...     if ask:
     ...         model.learn_one(x, y)
     >>> model.n_asked - 2_500
-    873
+    867
     """
 
     _sees_all = False

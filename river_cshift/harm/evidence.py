@@ -218,7 +218,7 @@ class Evidence:
         )
         after = nats[first:].sum(axis=0)
         claimed = (after[_MIXTURE_WEIGHTS == 1] - after[_MIXTURE_WEIGHTS == 0])[0]
-        # A change that began before its fitted onset spoils the rows between, but not the reference.
+        # A change that began before its fitted onset spoils the rows between, not the reference.
         apart = max(_apart(nats[:end].sum(axis=0) - doubt, after) for end in (own, last))
         return float(posterior.total - max(claimed - apart, 0))
 

@@ -7,10 +7,12 @@ import random
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import expit
 
 from .._kernel import kernel
 from ..data.counts import Array
 from ..data.encoder import Encoded
+from ..harm.changes import Posterior
 from ..harm.evidence import Evidence
 from ..harm.regions import RegionSet, spread
 from ..harm.signals import TRANSITIONS
@@ -26,7 +28,7 @@ _RESERVE = 30.0  # labels that are saved up, to be spent quickly on a suspicion
 _SAVING = 0.15  # of the budget, while the reserve is short
 _BURST = 10.0  # chance of a label, for each unit of chance that the row has changed
 _TOP_CHANCE = 12  # times the budget
-_INSIDE = 0.03  # the worth of a label inside a change, where one at its edge has up to 0.25
+_SUREST = 0.93  # chance that an established change holds, so that labels keep testing it
 
 # What a label can be worth, as the columns of a row's interests.
 _EVEN, _SUSPECT, _EDGE, _NEAR, _URGENT = range(5)
@@ -39,9 +41,9 @@ _MOMENTS = np.column_stack(
 class Selector:
     """Picks rows at random with known chances, and never more than `budget` of those so far.
 
-    A row's chance grows with what its label would tell: about a suspected change, about the
-    edges of an established one, and about the decision boundary. Only a selector that `asks` for
-    labels follows suspicions, which need no more once every label has come.
+    A row's chance grows with what its label would tell: about a suspected change, about
+    whether and where an established one holds, and about the decision boundary. Only a selector
+    that `asks` for labels follows suspicions, which need no more once every label has come.
     """
 
     def __init__(self, budget: float, rng: random.Random, asks: bool) -> None:
@@ -88,12 +90,9 @@ class Selector:
                 [p for p in evidence.posteriors() if p.total > -np.inf] if self.asks else []
             )
             total = np.logaddexp.reduce([0, *(posterior.total for posterior in posteriors)])
-            self._suspects = [
-                (p.regions, (p.weights @ _MOMENTS * math.exp(p.total - total)).astype(np.float32))
-                for p in posteriors
-            ]
+            self._suspects = [_moments(p, math.exp(p.total - total)) for p in posteriors]
             local = (change.posterior for change in evidence.changes if not change.broad)
-            self._changes = [(p.regions, p.weights.sum(axis=1, keepdims=True)) for p in local]
+            self._changes = [_moments(p, min(expit(p.total), _SUREST)) for p in local]
         self._credit = min(self._credit, 2 * _RESERVE)
         rate = self.budget * (1 + _SAVING * min((self._credit - _RESERVE) / _RESERVE * 2, 1))
         interests = self._interests(rows, log_odds)
@@ -121,25 +120,36 @@ class Selector:
         for regions, values in self._suspects:
             moments += spread(regions.members(rows), values)
         for regions, values in self._changes:
-            inside = spread(regions.members(rows), values)[:, 0]
-            edges += inside * (1 + _INSIDE - inside)
+            edges += _information(log_odds, spread(regions.members(rows), values))
         return _interests(log_odds, moments, edges, self._boundary)
+
+
+def _moments(posterior: Posterior, chance: float) -> tuple[RegionSet, Array]:
+    """Each region with its `_MOMENTS`, if the change has this `chance` of being so."""
+    return posterior.regions, (posterior.weights @ _MOMENTS * chance).astype(np.float32)
+
+
+@kernel
+def _information(log_odds: Array, moments: Array) -> Array:
+    """The variance of each row's forecast among the hypotheses, against that of its label."""
+    out = np.empty(len(log_odds))
+    for i in range(len(out)):
+        p = 1 / (1 + math.exp(-log_odds[i]))
+        _, a, b, aa, ab, bb = moments[i]
+        shift = b * (1 - p) - a * p
+        variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
+        out[i] = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + _NOISE)
+    return out
 
 
 @kernel
 def _interests(log_odds: Array, moments: Array, edges: Array, boundary: float) -> Array:
     """For each row: 1, and its worth to a suspicion, to an edge, to the boundary and to a burst."""
-    out = np.ones((len(log_odds), 5))
+    out, information = np.ones((len(log_odds), 5)), _information(log_odds, moments)
     for i in range(len(out)):
-        p = 1 / (1 + math.exp(-log_odds[i]))
-        changed, a, b, aa, ab, bb = moments[i]
-        # The variance of the forecast among the hypotheses, against that of the label.
-        shift = b * (1 - p) - a * p
-        variance = bb * (1 - p) ** 2 - 2 * ab * p * (1 - p) + aa * p * p - shift**2
-        information = max(variance, 0.0) / ((p + shift) * (1 - p - shift) + _NOISE)
         # A power above 1 spends the labels on the few rows that would tell most.
-        out[i, _SUSPECT] = information**2 * math.sqrt(information)
+        out[i, _SUSPECT] = information[i] ** 2 * math.sqrt(information[i])
         out[i, _EDGE] = edges[i]
         out[i, _NEAR] = math.exp(-((log_odds[i] - boundary) ** 2) / _BOUNDARY_WIDTH)
-        out[i, _URGENT] = min(information, changed)
+        out[i, _URGENT] = min(information[i], moments[i, 0])
     return out

@@ -298,6 +298,8 @@ class CorrectingRepairer(Repairer):
         allowance = self.calibrator.lead if policy.corrections else 0
         self.out_of_reach = {c.number: f for c in changes if (f := self.out_of_reach.get(c.number))}
         for change in changes if errors and self.repair.corrections else ():
+            if change.posterior.total < 0:  # later labels have made it less likely than not
+                continue
             # A model that learns follows a change in most rows sooner than a correction can.
             if not self.frozen and change.posterior.chance(rows.features).mean() > _MOST:
                 continue
