@@ -266,3 +266,14 @@ def test_a_base_rate_that_keeps_jumping_has_every_row_learned():
     before = model.n_learned
     run(model, rows[14_000:])
     assert model.n_learned - before > 0.9 * 6_000
+
+
+def test_a_model_that_approves_nobody_is_corrected_though_its_own_gap_is_zero():
+    class Harsh(Linear):
+        def predict_proba_one(self, x):
+            p = 0.4 * super().predict_proba_one(x)[True]
+            return {False: 1 - p, True: p}
+
+    rows = list(applicants(12_000, tilt=1.0))
+    model = CShiftClassifier(Harsh({"a": 3, "b": 3, "c": 0, "d": 0}), "g")
+    assert accuracy(rows, run(model, rows), 6_000) > 0.7

@@ -38,19 +38,19 @@ class Centroids:
 
 @inlined
 def _row_distances(
-    out: Array, numbers: Array, bins: Array, one_hot: Array, centres: Array, norms: Array
+    out: Array, numbers: Array, bins: Array, i: int, one_hot: Array, centres: Array, norms: Array
 ) -> None:
     own = np.float32(0)
     for k in range(len(out)):
         out[k] = norms[k]
     for j in range(len(one_hot)):
-        numeric = j < len(numbers)
-        coordinate = j if numeric else one_hot[j, bins[j]]
+        numeric = j < numbers.shape[1]
+        coordinate = j if numeric else one_hot[j, bins[i, j]]
         if coordinate >= 0:
-            value = np.float32(numbers[j] if numeric else 1)
+            value = np.float32(numbers[i, j] if numeric else 1)
             own += value * value
             for k in range(len(out)):
-                out[k] -= (value + value) * centres[coordinate, k]
+                out[k] -= (value + value) * centres[np.uint64(coordinate), k]
     for k in range(len(out)):
         out[k] = abs(out[k] + own)  # rounding can leave it just under 0
 
@@ -59,7 +59,7 @@ def _row_distances(
 def _distances(numbers: Array, bins: Array, one_hot: Array, centres: Array, norms: Array) -> Array:
     out = np.empty((len(bins), len(norms)), np.float32)
     for i in range(len(bins)):
-        _row_distances(out[i], numbers[i], bins[i], one_hot, centres, norms)
+        _row_distances(out[i], numbers, bins, i, one_hot, centres, norms)
     return out
 
 
@@ -72,7 +72,7 @@ def _assign(
     # Positive floats are ordered as their bits are, and a minimum of integers vectorises.
     bits = squares.view(np.int32)
     for i in range(len(bins)):
-        _row_distances(squares, numbers[i], bins[i], one_hot, centres, norms)
+        _row_distances(squares, numbers, bins, i, one_hot, centres, norms)
         least = np.int64(2**63 - 1)
         for k in range(len(bits)):
             least = min(least, np.int64(bits[k]) << 32 | k)

@@ -129,7 +129,8 @@ class ThresholdOptimizer:
         if before <= aim * (1 + _SLACK * (live is None and not self.max_gap) / 2):
             live, after = None, before
         elif (
-            live is None or abs((after := max(v.try_out(live) for v in steered)) / aim - 1) > _SLACK
+            live is None
+            or abs((after := max(v.try_out(live) for v in steered)) - aim) > _SLACK * aim
         ):
             live, after = self._solve(views, steered, empty, aim, allowance)
         for view in steered:
