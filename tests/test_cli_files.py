@@ -127,7 +127,7 @@ def test_json_keys_and_types_may_change_late(load):
     del records[-2]["income"]
     log = load("".join(json.dumps(record) + "\n" for record in records), "log.jsonl")
     expected = changed(LONG, "job", dict.fromkeys(range(24_000, 25_000), "7"))
-    expected["new"] = [None] * 24_000 + ['{"a": 1}'] * 1_000
+    assert "Ignored as too empty at the start: 'new'." in log.notes
     assert cells(log) == cells(changed(expected, "income", {24_998: None}))
 
 

@@ -112,7 +112,7 @@ def sample(
     for part in in_parts(names):
         expressions = [present_sql(source, name, category=True) for name in part]
         expressions += [number_sql(source, name) for name in part]
-        query = f"{source.ordered(expressions)} limit {_SAMPLE_ROWS}"
+        query = source.first(expressions, _SAMPLE_ROWS)
         if step > 1:
             # By a hash, because every nth row could keep time with a pattern in the file.
             query = f"{source.select(expressions)} qualify hash(row_number() over ()) % {step} = 0"

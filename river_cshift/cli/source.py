@@ -165,6 +165,12 @@ class Source:
         inner = self.select([*named, f"{self.order} as moment", "row_number() over () as place"])
         return f"select * exclude (moment, place) from ({inner}) order by moment, place"
 
+    def first(self, expressions: list[str], n: int) -> str:
+        """As `ordered`, for the first `n` rows. A limit alone takes whichever are read soonest."""
+        if self.order is None:
+            return f"{self.select(expressions)} qualify row_number() over () <= {n}"
+        return f"{self.ordered(expressions)} limit {n}"
+
     def rows(self, query: str) -> list[Any]:
         with self.execute(query) as result:
             return list(result.fetchall())
