@@ -268,8 +268,7 @@ class CShiftDetector(Monitored, base.Estimator):
         if self._bands:
             named = Coded.of([banded(g, schema.names, self._bands) for g in groups.levels])
             groups = Coded(np.append(named.codes, -1)[groups.codes], named.levels)
-        names = view.names or [name for name in frame.columns if name not in schema.names]
-        table = frames.read_table(frame, [name for name in names if name in frame.columns])
+        table = frames.read_table(frame, view.among(frame.columns))
         decisions, scores = schema.read_predictions(y_pred, score, n)
         labels, times = frames.read_column(y, "y", n), Times.read(time, n, bool(self.period))
         keys = None if id is None else list(map(_key, frames.read_values(id, "id", n)))

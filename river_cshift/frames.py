@@ -19,7 +19,6 @@ from .data.batch import Batch
 from .data.counts import Array
 from .data.table import Coded, Table
 from .data.values import Row, is_missing
-from .data.waiting import id_key
 from .governed import GovernedWrapper
 from .repair.fitted import FittedClassifier
 from .repair.models import predict_frame, takes_frames
@@ -110,8 +109,6 @@ class FrameWrapper(GovernedWrapper):
             else:
                 rows, ids = frames.read_rows(frame), frames.read_values(id, "id", n)
                 ids = [None if is_missing(each) else each for each in ids]
-                for each in filter(None, ids):
-                    id_key(each)  # a bad id must refuse the whole frame
                 self._try_rows(frame, rows, labels, kwargs)
                 self._buffer.declare(frames.declared_categories(frame))
                 self._drift_detected = False
@@ -231,19 +228,16 @@ class FrameWrapper(GovernedWrapper):
             len(frame) and view.transformer is None and (fitted or (plain and takes_frames(model)))
         ):
             return None
-        shown, own = self._shown(frame), frame.columns
+        shown, names = self._shown(frame), view.among(frame.columns)
         types = {} if fitted else frames.number_types(shown)
         if not (fitted or types):
             return None
-        names = [
-            n for n in view.names or own if n in own and (view.names or n not in view.sensitive)
-        ]
-        table = frames.read_table(frame, dict.fromkeys([*names, *(types or ())]))
-        numbers = table.select(types or ())
+        table = frames.read_table(frame, dict.fromkeys([*names, *types]))
+        numbers = table.select(types)
         # A row leaves out what is missing, which a frame cannot.
         if any(np.isnan(np.asarray(column)).any() for column in numbers.columns.values()):
             return None
-        return Columns(table.select(names), shown, numbers, types or {})
+        return Columns(table.select(names), shown, numbers, types)
 
     def _score_many(self, columns: Columns, rows: slice | None = None) -> Predictions | None:
         """What the model makes of some rows, or None if it turns out to need them one by one."""

@@ -140,8 +140,7 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         with self._lock:
             self._drift_detected = False
             self._label(x, y, w, id, kwargs)
-            if self._buffer.due or self._learner.updater.queue or self._events.undelivered:
-                self._settle()
+            self._settle()
 
     def _predict(self, x: Row, kwargs: dict[str, Any]) -> Memo:
         """Score a row. The result is remembered, since its label usually comes next."""
@@ -287,6 +286,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         """Do what has fallen due. The model and subscribers, which may raise, come last."""
         if due := force or self._buffer.due:
             self._close(force, hold)
+        elif not (self._learner.updater.queue or self._events.undelivered):
+            return
         try:
             self._learner.update(due, self.n_rows)
         finally:
@@ -297,10 +298,8 @@ class CShiftWrapper(Monitored, base.Wrapper[Any], base.Classifier):
         if point.has_own_rule:
             point.observe(*self._buffer.score_range())
             point.trusted = self.n_rows >= self._engine.warm_up
-        self._repairer.boundary, self._repairer.has_candidates = (
-            point.log_odds,
-            bool(learner.held or hold),
-        )
+        self._repairer.boundary = point.log_odds
+        self._repairer.has_candidates = bool(learner.held or hold)
         if self.n_rows >= self._probe_at and self._probes:
             self._probe()
         if learner.has_grown:  # the younger model's decisions are too low a bar

@@ -46,12 +46,12 @@ def declared_categories(frame: Any) -> list[Hashable]:
     return [name for name, kind in frame.schema.items() if kind in _CATEGORIES]
 
 
-def number_types(frame: Any) -> dict[Hashable, type] | None:
-    """The type that each column has in a row, or None unless all are plain numbers."""
+def number_types(frame: Any) -> dict[Hashable, type]:
+    """The type that each column has in a row, or nothing unless all are plain numbers."""
     types: dict[Hashable, type] = {}
     for name, kind in frame.schema.items():
         if not (kind.is_float() or kind.is_integer() or kind == nw.Boolean):
-            return None
+            return {}
         types[name] = float if kind.is_float() else int if kind.is_integer() else bool
     return types
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from .groups import group_of
@@ -29,6 +29,12 @@ class View:
         parts = group if len(self.sensitive) != 1 else (group,)
         full = clean(dict(zip(self.sensitive, parts or (), strict=False)))[0] | row
         return {name: full[name] for name in self.names if name in full}
+
+    def among(self, columns: Sequence[Hashable]) -> list[Hashable]:
+        """Those of a frame's columns that the view reads."""
+        if self.names:
+            return [name for name in self.names if name in columns]
+        return [name for name in columns if name not in self.sensitive]
 
     def learn(self, row: Row) -> None:
         if (learn_one := getattr(self.transformer, "learn_one", None)) is not None:

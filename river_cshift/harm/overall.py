@@ -53,10 +53,8 @@ class OverallTests:
             self.buckets = Buckets(self._n_reference)
 
     def add(self, batch: Batch[Encoded], n_classes: int, n_groups: int) -> None:
-        counts, start = (
-            tally(batch, n_classes, n_groups),
-            statistics.median_low(batch.position[:20].tolist()),
-        )
+        counts = tally(batch, n_classes, n_groups)
+        start = statistics.median_low(batch.position[:20].tolist())
         for buckets in (self.buckets, self.for_limit) if self.limit else (self.buckets,):
             buckets.add(counts, start, len(batch))
         self._untested += len(batch)
